@@ -1,0 +1,110 @@
+"""Draws the speed ratios in a Markdown table as an SVG bar chart.
+
+    python bench/chart.py docs/performance-cpu.md --section "Against oneDNN" \\
+        --columns NCHW NHWC --title "Speed against oneDNN" > docs/speed-cpu.svg
+
+The table is the first under that heading. Its first column names the rows, and a ratio is written
+as 1.25x. A cell without one gets no bar.
+"""
+
+import argparse
+import math
+import re
+from html import escape
+from pathlib import Path
+
+Row = tuple[str, list[float | None]]
+
+WIDTH, MARGIN, HEADER, BAR, GAP, LETTER = 720, 16, 62, 13, 11, 7
+COLOURS = ["#1f6fb5", "#e08a1e", "#3a9a5b", "#8d5bb3", "#c2453d", "#6b7280"]
+INK, FAINT = "#1f2328", "#d0d7de"
+
+
+def read_table(page: str, section: str) -> list[list[str]]:
+    under = re.search(rf"^#+ {re.escape(section)}\n(.*?)(?=^#+ |\Z)", page, re.M | re.S)
+    table = under and re.search(r"(^\|.*\n?){3,}", under[1], re.M)
+    if not table:
+        raise ValueError(f"there is no table under a heading {section!r}")
+    header, _, *body = table[0].splitlines()
+    return [[cell.strip(" `*") for cell in line.split("|")[1:-1]] for line in (header, *body)]
+
+
+def read_ratios(table: list[list[str]], columns: list[str]) -> list[Row]:
+    header, *body = table
+    for name in columns:
+        if name not in header:
+            raise ValueError(f"the table has no column {name!r}, only {', '.join(header)}")
+    rows: list[Row] = []
+    for cells in body:
+        by_name = dict(zip(header, cells, strict=False))
+        found = [re.search(r"(\d+(?:\.\d+)?)x\b", by_name.get(name, "")) for name in columns]
+        if any(found):
+            rows.append((cells[0], [float(each[1]) if each else None for each in found]))
+    if not rows:
+        raise ValueError("those columns hold no ratio such as 1.25x")
+    return rows
+
+
+def text(x: float, y: float, words: str, extra: str = "") -> str:
+    return f'<text x="{x:.0f}" y="{y:.0f}" {extra}>{escape(words)}</text>'
+
+
+def box(x: float, y: float, width: float, height: float, colour: str) -> str:
+    return f'<rect x="{x:.1f}" y="{y}" width="{width:.1f}" height="{height}" fill="{colour}"/>'
+
+
+def draw(title: str, columns: list[str], rows: list[Row]) -> str:
+    left = 2 * MARGIN + LETTER * max(len(name) for name, _ in rows)
+    largest = max(1, *(ratio for _, ratios in rows for ratio in ratios if ratio is not None))
+    scale = (WIDTH - left - MARGIN - 6 * LETTER) / largest
+    pitch = BAR * len(columns) + GAP
+    bottom = HEADER + pitch * len(rows)
+    parts = [
+        box(0, 0, WIDTH, bottom + 2 * MARGIN, "white"),
+        text(MARGIN, 26, title, 'font-size="15" font-weight="bold"'),
+    ]
+    x = MARGIN
+    for name, colour in zip(columns, COLOURS, strict=False):
+        parts += [box(x, 37, 11, 11, colour), text(x + 16, 47, name)]
+        x += 36 + LETTER * len(name)
+    for tick in sorted({1, *range(0, int(largest) + 1, math.ceil(largest / 10))}):
+        parts += [
+            box(left + tick * scale, HEADER - 4, 1, bottom - HEADER, INK if tick == 1 else FAINT),
+            text(left + tick * scale, bottom + 12, f"{tick}x", 'text-anchor="middle"'),
+        ]
+    for index, (name, ratios) in enumerate(rows):
+        top = HEADER + index * pitch
+        parts.append(text(left - 8, top + (pitch - GAP) / 2 + 4, name, 'text-anchor="end"'))
+        for place, (ratio, colour) in enumerate(zip(ratios, COLOURS, strict=False)):
+            if ratio is not None:
+                y = top + place * BAR
+                parts.append(box(left, y, ratio * scale, BAR - 1, colour))
+                # A label keeps clear of the line at 1x.
+                label_x = left + max(ratio, 1) * scale + 5
+                parts.append(text(label_x, y + BAR - 3, f"{ratio:.2f}x", 'font-size="11"'))
+    size = f'viewBox="0 0 {WIDTH} {bottom + 2 * MARGIN}" width="{WIDTH}"'
+    font = f'font-family="sans-serif" font-size="12" fill="{INK}"'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font} role="img">'
+    return "\n".join([opening, f"<title>{escape(title)}</title>", *parts, "</svg>"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("page", type=Path)
+    parser.add_argument("--section", required=True)
+    parser.add_argument("--columns", nargs="+", required=True)
+    parser.add_argument("--title", required=True)
+    given = parser.parse_args()
+    if len(given.columns) > len(COLOURS):
+        parser.error(f"a chart has at most {len(COLOURS)} columns")
+    try:
+        table = read_table(given.page.read_text(encoding="utf-8"), given.section)
+        print(draw(given.title, given.columns, read_ratios(table, given.columns)))
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,104 @@
+"""Cliffless beside PyTorch, ONNX Runtime and ncnn. docs/performance-cpu.md gives the method."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+import subprocess
+import time
+from importlib import import_module
+from pathlib import Path
+
+import runtimes
+import torch
+from runtimes import Layer, Pass
+from torch import Tensor
+
+PAUSE_SECONDS = 0.25  # until the threads of the side before have stopped spinning
+SHORTEST_TURN_SECONDS = 0.3
+SAMPLES = 4096
+LAYOUTS = {"NCHW": False, "NHWC": True}
+
+
+def read_layers(program: Path, path: str, direction: str) -> list[Layer]:
+    options = ["--json", "--dtype", "fp32", "--layout", "nchw", "--direction", direction]
+    listed = subprocess.check_output([program, "list", *options, path], text=True)
+    return [Layer(row["problem"], row["count"]) for row in map(json.loads, listed.splitlines())]
+
+
+def make_sides(layers: list[Layer], values: Tensor, peers: str) -> dict[str, Pass]:
+    """The first side of each layout is what the others are checked against."""
+    sides = {}
+    if peers == "pytorch":
+        for name, last in LAYOUTS.items():
+            sides[f"PyTorch {name}"] = runtimes.pytorch(layers, values, last, routed=False)
+            sides[f"Cliffless {name}"] = runtimes.pytorch(layers, values, last, routed=True)
+        return sides
+    for name, last in LAYOUTS.items():
+        sides[f"Cliffless {name}"] = runtimes.packed_cliffless(layers, values, last)
+    is_light = sum(math.prod(x.y_shape) * x.w[0].numel() for x in layers) < 1e10
+    sides["ONNX Runtime"] = runtimes.onnx_runtime(layers, values, repeats=10 if is_light else 2)
+    if all(len(layer.size) == 2 for layer in layers):
+        sides["ncnn"] = runtimes.ncnn(layers, values)
+    return sides
+
+
+def race(layers: list[Layer], sides: dict[str, Pass], rounds: int) -> dict[str, float]:
+    """Each side's seconds for the workload, from the best time of each layer."""
+    expected: dict[tuple[bool, int], Tensor] = {}
+    best = {name: [math.inf] * len(layers) for name in sides}
+
+    def check(index: int, result: Tensor) -> None:
+        places = torch.linspace(0, result.numel() - 1, SAMPLES, dtype=torch.float64).long()
+        sample = result[torch.unravel_index(places, result.shape)]
+        first = expected.setdefault((name.endswith("NHWC"), index), sample)
+        if not (sample - first).norm() <= 1e-4 * first.norm():
+            raise SystemExit(f"{name} disagrees on {layers[index].text}")
+
+    for turn in range(rounds):
+        for name, run in sides.items():
+            time.sleep(PAUSE_SECONDS)
+            end = time.perf_counter() + SHORTEST_TURN_SECONDS
+            best[name] = list(map(min, best[name], run(None if turn else check)))
+            while time.perf_counter() < end:
+                best[name] = list(map(min, best[name], run(None)))
+    return {
+        name: sum(x.count * each for x, each in zip(layers, seconds, strict=True))
+        for name, seconds in best.items()
+    }
+
+
+def describe(totals: dict[str, float]) -> str:
+    """PyTorch is held against Cliffless in the same layout, and the others in the better one."""
+    own = {name[-4:]: seconds for name, seconds in totals.items() if name.startswith("Cliffless")}
+    words = []
+    for name, seconds in totals.items():
+        ratio = seconds / own.get(name[-4:], min(own.values()))
+        suffix = "" if name.startswith("Cliffless") else f" ({ratio:.2f}x)"
+        words.append(f"{name} {1e3 * seconds:.2f} ms{suffix}")
+    return "; ".join(words)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="+")
+    parser.add_argument("--program", type=Path, default=Path("build/cliffless"))
+    parser.add_argument("--peers", choices=["pytorch", "inference"], default="pytorch")
+    parser.add_argument("--direction", choices=["fwd", "all"], default="fwd")
+    parser.add_argument("--rounds", type=int, default=2)
+    given = parser.parse_args()
+    if given.rounds < 1 or (given.peers, given.direction) == ("inference", "all"):
+        parser.error("rounds must be positive, and only PyTorch has gradients")
+    peers = ["torch"] if given.peers == "pytorch" else ["onnxruntime", "ncnn"]
+    versions = ", ".join(f"{name} {import_module(name).__version__}" for name in peers)
+    print(f"{versions}; {torch.get_num_threads()} threads. Above 1x, Cliffless is faster.")
+    for path in given.workloads:
+        layers = read_layers(given.program, path, given.direction)
+        values = torch.randn(max(math.prod(s) for x in layers for s in (x.x_shape, x.y_shape)))
+        totals = race(layers, make_sides(layers, values, given.peers), given.rounds)
+        print(f"{Path(path).stem}: {describe(totals)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

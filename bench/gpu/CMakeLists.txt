@@ -1,0 +1,4 @@
+add_executable(gpu_sweeps sweeps.c)
+target_link_libraries(gpu_sweeps PRIVATE cliffless_internal cliffless_static)
+add_executable(gpu_host_time host_time.c)
+target_link_libraries(gpu_host_time PRIVATE cliffless_internal cliffless_static)

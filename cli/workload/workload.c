@@ -1,0 +1,208 @@
+#include "workload/workload.h"
+
+#include "workload/driver_command.h"
+#include "workload/find_db.h"
+#include "workload/source.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/* What one argument has yielded so far. */
+typedef struct tally {
+    long read, bad, odd_sizes, perf_db;
+    name_table unsupported;
+} tally;
+
+static bool has_word(const char *text, char letter) {
+    for (const char *c = text; (c = strchr(c, letter)) != NULL; c++) {
+        size_t digits = strspn(c + 1, "-0123456789");
+        if ((c == text || strchr(" ,;", c[-1])) && digits && strchr(" ,;xX", c[1 + digits]))
+            return true;
+    }
+    return false;
+}
+
+/* Whether text that cannot be parsed was meant as a problem. Capitals, as in "F1", are common in
+ * titles and logs, so it takes more of them. */
+static bool resembles_problem(const char *text) {
+    bool product = strncasecmp(text, "gemm", 4) == 0;
+    int small = 0, either = product;
+    for (const char *letter = product ? "mnk" : "nckf"; *letter; letter++) {
+        bool found = has_word(text, *letter);
+        small += found;
+        either += found || has_word(text, (char)(*letter - 'a' + 'A'));
+    }
+    return small >= 2 || either >= 3 || after_prefix(text, "gemm,");
+}
+
+static line_kind read_problem_string(const char *text, reading *result) {
+    *result = (reading){.conv = {.size = sizeof result->conv}};
+    if (clf_conv_parse(text, &result->conv) == CLF_OK) {
+        result->directions = DIRECTION_BIT(result->conv.direction);
+        return LINE_READ;
+    }
+    return resembles_problem(text) ? conclude(result, LINE_BAD, "%s", clf_last_error())
+                                   : LINE_OTHER;
+}
+
+static clf_conv_desc override(clf_conv_desc conv, const workload_overrides *overrides,
+                              clf_direction direction) {
+    if (overrides->has_dtype)
+        conv.dtype = overrides->dtype;
+    if (overrides->has_math)
+        conv.math = overrides->math;
+    if (conv.flags & CLF_CONV_GEMM) /* it has no channels, passes or bias */
+        return conv;
+    if (overrides->layout) {
+        conv.layout = overrides->layout;
+        conv.x = conv.w = conv.y = conv.residual = (clf_tensor_desc){0};
+    }
+    if (direction != conv.direction) { /* an epilogue belongs to the pass that it was written for */
+        conv.flags &= ~(uint32_t)(CLF_CONV_BIAS | CLF_CONV_RESIDUAL);
+        conv.activation = CLF_ACTIVATION_NONE;
+        conv.direction = direction;
+    }
+    if (overrides->bias && direction == CLF_FORWARD)
+        conv.flags |= CLF_CONV_BIAS;
+    return conv;
+}
+
+static line_kind add_passes(workload *work, reading *result) {
+    unsigned directions = work->overrides.directions && !(result->conv.flags & CLF_CONV_GEMM)
+                              ? work->overrides.directions
+                              : result->directions;
+    for (int direction = CLF_FORWARD; direction <= CLF_BACKWARD_BIAS; direction++) {
+        if (!(directions & DIRECTION_BIT(direction)))
+            continue;
+        clf_conv_desc conv = override(result->conv, &work->overrides, (clf_direction)direction);
+        char text[CLF_CONV_TEXT_SIZE];
+        if (clf_conv_format(&conv, text, sizeof text) != CLF_OK)
+            return conclude(result, LINE_BAD, "%s", clf_last_error());
+        size_t index = names_add(&work->texts, text);
+        if (index == work->count) {
+            work->problems = make_room(work->problems, work->count++, sizeof *work->problems);
+            work->problems[index] = (workload_problem){conv, work->texts.entries[index].text, 0};
+        }
+        work->problems[index].count++;
+    }
+    return LINE_READ;
+}
+
+static void take(workload *work, source *from, line_kind kind, reading *result, tally *seen) {
+    if (kind == LINE_READ)
+        kind = add_passes(work, result);
+    seen->read += kind == LINE_READ;
+    seen->odd_sizes += kind == LINE_READ && result->odd_size;
+    seen->bad += kind == LINE_BAD;
+    if (kind == LINE_UNSUPPORTED) {
+        names_add(&seen->unsupported, result->cause);
+        work->unsupported++;
+    } else if (kind == LINE_BAD) {
+        source_report_line(from, result->cause);
+    } else if (kind == LINE_PERF_DB && seen->read) {
+        source_report_line(from, "a perf-db record, which holds no times");
+    } else {
+        seen->perf_db += kind == LINE_PERF_DB;
+    }
+}
+
+/* In a line of CLIFFLESS_LOG, or a pasted command, the problems stand among options. */
+static void add_own_command(workload *work, source *from, char *words, tally *seen) {
+    static const char *const overrides[] = {" --dtype", " --layout", " --math", " --direction",
+                                            " --bias"};
+    reading result;
+    const char *ignored = NULL;
+    for (size_t i = 0; i < COUNT(overrides); i++)
+        if (strstr(words, overrides[i]))
+            ignored = overrides[i] + 1;
+    for (char *word; (word = cut_field(&words, ' ')) != NULL;) {
+        if (strcmp(word, "--solvers") == 0) /* "gemm,dot" is no product */
+            cut_field(&words, ' ');
+        line_kind kind = read_problem_string(word, &result);
+        if (kind == LINE_READ && ignored)
+            kind = conclude(&result, LINE_BAD,
+                            "%s has no effect here; put its value in the problem string", ignored);
+        take(work, from, kind, &result, seen);
+    }
+}
+
+static void add_line(workload *work, source *from, char *line, tally *seen) {
+    reading result;
+    line_kind kind = read_driver_command(&line, &result);
+    if (kind != LINE_OTHER) {
+        for (; kind != LINE_OTHER; kind = read_driver_command(&line, &result))
+            take(work, from, kind, &result, seen);
+        return;
+    }
+    find_db_record record;
+    kind = read_find_db_line(line, &result, &record);
+    if (kind == LINE_OTHER) {
+        line[strcspn(line, "#")] = '\0';
+        char *command = strstr(line, "cliffless run ");
+        if (command && strchr(command, ',')) {
+            add_own_command(work, from, command, seen);
+            return;
+        }
+        kind = read_problem_string(line + strspn(line, " >$*-"), &result);
+    }
+    take(work, from, kind, &result, seen);
+}
+
+/* Returns whether the source held anything that was meant as a convolution. */
+static bool add_lines(workload *work, source *from) {
+    tally seen = {0};
+    for (char *line; (line = source_next_line(from)) != NULL;)
+        add_line(work, from, line, &seen);
+    if (seen.perf_db)
+        source_refuse(from, PERF_DB_ADVICE);
+    for (size_t i = 0; i < seen.unsupported.count; i++) {
+        const name_entry *kind = &seen.unsupported.entries[i];
+        complain("%s: left out %ld unsupported %s convolution%s", source_name(from), kind->count,
+                 kind->text, plural(kind->count));
+    }
+    if (seen.odd_sizes)
+        complain("%s: padded the end of the input to reach the stored output size in %ld key%s",
+                 source_name(from), seen.odd_sizes, plural(seen.odd_sizes));
+    bool found = seen.read || seen.bad || seen.unsupported.count || source_refused(from);
+    names_free(&seen.unsupported);
+    return found;
+}
+
+static bool add_file(workload *work, source *from) {
+    if (!add_lines(work, from))
+        source_refuse(from, "holds no problem string, MIOpenDriver convolution or find-db key "
+                            "(lines that start with # are comments)");
+    return source_close(from);
+}
+
+bool workload_add_text(workload *work, const char *name, const char *text, size_t length) {
+    return add_file(work, source_open_text(name, text, length));
+}
+
+bool workload_add(workload *work, const char *argument) {
+    source *from = source_open(argument);
+    if (from)
+        return add_file(work, from);
+    int open_error = errno;
+    from = source_open_text(NULL, argument, strlen(argument));
+    bool found = add_lines(work, from);
+    if (!found) {
+        clf_conv_desc conv = {.size = sizeof conv};
+        if (strchr(argument, ',') && !strchr(argument, '/') &&
+            clf_conv_parse(argument, &conv) != CLF_OK)
+            complain("%s", clf_last_error());
+        else
+            complain("%.200s: %s, nor is it a problem (such as n1,c64,56x56,k64,f3,p1), a "
+                     "MIOpenDriver convolution or a find-db key",
+                     argument, strerror(open_error));
+    }
+    return source_close(from) && found;
+}
+
+void workload_free(workload *work) {
+    free(work->problems);
+    names_free(&work->texts);
+    *work = (workload){.overrides = work->overrides};
+}

@@ -1,0 +1,58 @@
+# Compiles CUDA modules to fat binaries and embeds them. Nothing links against the toolkit.
+
+set(CLIFFLESS_WITH_CUDA OFF)
+if(NOT CLIFFLESS_CUDA)
+    message(STATUS "Cliffless: CUDA is switched off")
+else()
+    find_program(CLIFFLESS_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda
+                 PATH_SUFFIXES bin)
+    if(CLIFFLESS_NVCC)
+        execute_process(COMMAND ${CLIFFLESS_NVCC} --version OUTPUT_VARIABLE nvcc_banner)
+        string(REGEX MATCH "release ([0-9]+\\.[0-9]+)" nvcc_banner "${nvcc_banner}")
+        set(nvcc_version ${CMAKE_MATCH_1})
+    endif()
+    if(NOT CLIFFLESS_NVCC)
+        message(WARNING "Cliffless: nvcc was not found, so this build leaves CUDA out")
+    elseif(nvcc_version VERSION_LESS 12.3)
+        message(WARNING "Cliffless: nvcc is older than 12.3, so this build leaves CUDA out")
+    else()
+        message(STATUS "Cliffless: CUDA kernels by nvcc ${nvcc_version}")
+        set(CLIFFLESS_WITH_CUDA ON)
+    endif()
+endif()
+
+function(cliffless_run_nvcc source output)
+    get_filename_component(name ${output} NAME)
+    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/kernels)
+    add_custom_command(
+        OUTPUT ${output}
+        COMMAND ${CLIFFLESS_NVCC} -x cu -std=c++17 ${ARGN} -I${PROJECT_SOURCE_DIR}/src
+                -I${PROJECT_SOURCE_DIR}/include -MD -MF ${output}.d -o ${output} ${source}
+        DEPENDS ${source}
+        DEPFILE ${output}.d
+        COMMENT "Building CUDA module ${name}"
+        VERBATIM)
+endfunction()
+
+# cliffless_cuda_module(name source CODE 80 90a [PTX 75] [DEFINES A=1 ...])
+# PTX from before the tensor-core kernels' sm_80 is the last resort, so it is kept apart as plain
+# text, which any driver or translation layer can read.
+function(cliffless_cuda_module name source)
+    cmake_parse_arguments(PARSE_ARGV 2 module "" "PTX" "CODE;DEFINES")
+    if(NOT CLIFFLESS_WITH_CUDA)
+        return()
+    endif()
+    list(TRANSFORM module_CODE REPLACE "(.+)" "-gencode=arch=compute_\\1,code=sm_\\1")
+    list(TRANSFORM module_DEFINES PREPEND -D)
+    set(path ${PROJECT_BINARY_DIR}/kernels/${name})
+    if(module_PTX LESS 80)
+        cliffless_run_nvcc(${source} ${path}.ptx -ptx -arch=compute_${module_PTX} ${module_DEFINES})
+        cliffless_embed(ptx/${name} ${path}.ptx)
+    endif()
+    if(module_PTX GREATER_EQUAL 80 OR (module_PTX AND NOT module_CODE))
+        list(APPEND module_CODE -gencode=arch=compute_${module_PTX},code=compute_${module_PTX})
+    endif()
+    cliffless_run_nvcc(${source} ${path}.fatbin -fatbin -Xfatbin=-compress-all ${module_CODE}
+                       ${module_DEFINES})
+    cliffless_embed(cuda/${name} ${path}.fatbin)
+endfunction()

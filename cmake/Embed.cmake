@@ -1,0 +1,36 @@
+# Puts files into the library, for src/gpu/embedded.h.
+
+# GPU code is the same for every host, so a cross build can take it from a native one.
+set(CLIFFLESS_KERNELS_FROM "" CACHE PATH "A finished build whose compiled GPU kernels to embed")
+set(CLIFFLESS_KERNEL_FOLDER ${PROJECT_BINARY_DIR}/kernels)
+if(CLIFFLESS_KERNELS_FROM)
+    set(CLIFFLESS_KERNEL_FOLDER ${CLIFFLESS_KERNELS_FROM}/kernels)
+    set(choices CLIFFLESS_CUDA CLIFFLESS_NVCC CLIFFLESS_HIP CLIFFLESS_HIP_CLANG)
+    load_cache(${CLIFFLESS_KERNELS_FROM} READ_WITH_PREFIX native_ ${choices})
+    foreach(choice IN LISTS choices)
+        set(${choice} "${native_${choice}}" CACHE INTERNAL "As in the native build")
+    endforeach()
+endif()
+
+function(cliffless_embed name path)
+    string(REPLACE ${PROJECT_BINARY_DIR}/kernels/ ${CLIFFLESS_KERNEL_FOLDER}/ path ${path})
+    set_property(GLOBAL APPEND PROPERTY CLIFFLESS_EMBEDDED_NAMES ${name})
+    set_property(GLOBAL APPEND PROPERTY CLIFFLESS_EMBEDDED_PATHS ${path})
+endfunction()
+
+# Writes the C file that holds everything embedded so far, and adds it to the target.
+function(cliffless_add_embedded_files target)
+    get_property(names GLOBAL PROPERTY CLIFFLESS_EMBEDDED_NAMES)
+    get_property(paths GLOBAL PROPERTY CLIFFLESS_EMBEDDED_PATHS)
+    set(blobs "")
+    set(rows "")
+    foreach(name path IN ZIP_LISTS names paths)
+        string(MAKE_C_IDENTIFIER "clf_file_${name}" symbol)
+        string(APPEND blobs "EMBED(${symbol}, \"${path}\");\n")
+        string(APPEND rows "    {\"${name}\", ${symbol}, ${symbol}_end},\n")
+    endforeach()
+    set(source ${PROJECT_BINARY_DIR}/generated/embedded_files.c)
+    configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded_files.c.in ${source} @ONLY)
+    target_sources(${target} PRIVATE ${source})
+    set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${paths}")
+endfunction()

@@ -1,0 +1,38 @@
+"""Neural-network convolution on CPUs and GPUs.
+
+With PyTorch, call `enable()` and run the model as before. Without it, see `conv` and `matmul`.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ._arrays import conv, matmul
+from ._native import ClifflessError, version
+
+if TYPE_CHECKING:
+    from ._torch import disable, enable, freeze, record, report, reset_stats, stats, unfreeze
+
+__version__ = version()
+__all__ = [
+    "ClifflessError",
+    "conv",
+    "disable",
+    "enable",
+    "freeze",
+    "matmul",
+    "record",
+    "report",
+    "reset_stats",
+    "stats",
+    "unfreeze",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Imports PyTorch only for the functions that need it."""
+        if name in __all__:
+            return getattr(import_module("._torch", __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

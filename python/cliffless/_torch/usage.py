@@ -1,0 +1,94 @@
+"""What the program's convolutions were, and what they cost."""
+
+from __future__ import annotations
+
+import atexit
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, TextIO
+
+from . import frozen, ledger, routing
+
+
+def stats() -> dict[str, Any]:
+    """Counts calls: `routed` by `operators`, `fallbacks` by `reasons`. Also `packed_bytes`."""
+    return {
+        "routed": ledger.routed.total(),
+        "fallbacks": ledger.fallbacks.total(),
+        "operators": dict(ledger.routed),
+        "reasons": dict(ledger.fallbacks),
+        "packed_bytes": frozen.packed_bytes(),
+    }
+
+
+def reset_stats() -> None:
+    """Starts the counts behind stats(), report() and record() afresh."""
+    ledger.routed.clear()
+    ledger.fallbacks.clear()
+    for line in (*ledger.lines.values(), ledger.others):
+        line.calls = 0
+
+
+def report(file: TextIO | None = None) -> None:
+    """Prints time by layer shape. Each is timed now, on random data, so calls pay nothing."""
+    rows = [
+        (1e3 * line.plan.seconds(), line.plan.solver(), line)
+        for line in list(ledger.lines.values())
+        if line.calls and line.plan
+    ]
+    rows.sort(key=lambda row: -row[0] * row[2].calls)
+    print(f"{'total ms':>10} {'calls':>7} {'ms each':>9}  {'solver':18} problem", file=file)
+    for ms, solver, line in rows:
+        numbers = f"{ms * line.calls:10.2f} {line.calls:7} {ms:9.3f}"
+        print(f"{numbers}  {solver:18} {line.problem} on {line.device}", file=file)
+    print(f"{sum(ms * line.calls for ms, _, line in rows):10.2f} in all", file=file)
+    if ledger.others.calls:
+        print(f"{ledger.others.calls} calls of further shapes are not listed", file=file)
+    for reason, calls in ledger.fallbacks.most_common():
+        print(f"{calls} calls were left to PyTorch: {reason}", file=file)
+
+
+def _calls_by_problem() -> Counter[str]:
+    calls: Counter[str] = Counter()
+    for line in list(ledger.lines.values()):
+        calls[line.problem] += line.calls
+    return +calls
+
+
+def _write_workload(path: Path, calls: Counter[str]) -> None:
+    """Problems repeat in proportion to their calls, up to 100 times."""
+    fewest = min(calls.values(), default=1)
+    path.write_text(
+        "# For PyTorch, tune with --raw-weights unless the model is frozen.\n"
+        + "".join(f"{text}\n" * min(round(count / fewest), 100) for text, count in calls.items())
+    )
+
+
+@contextmanager
+def _recording(path: Path, write_all: Callable[[], None]) -> Iterator[None]:
+    atexit.unregister(write_all)
+    before = _calls_by_problem()
+    try:
+        with nullcontext() if routing.is_enabled() else routing.enable():
+            yield
+    finally:
+        _write_workload(path, _calls_by_problem() - before)
+
+
+def record(path: str | os.PathLike[str]) -> AbstractContextManager[None]:
+    """Writes the problems routed so far as a workload, or at exit if there are none yet.
+
+    In a `with` it writes those of the block instead, and enables routing for it if need be.
+    """
+    target = Path(path).resolve()
+
+    def write_all() -> None:
+        _write_workload(target, _calls_by_problem())
+
+    write_all()
+    if not _calls_by_problem():
+        atexit.register(write_all)
+    return _recording(target, write_all)

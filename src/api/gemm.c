@@ -1,0 +1,48 @@
+#include "core/gemm.h"
+#include "api/arguments.h"
+#include "core/device.h"
+
+static inline clf_status import_gemm(const clf_gemm_desc *gemm, clf_gemm_desc *own) {
+    CLF_REQUIRE_POINTER(gemm);
+    if (gemm->size == sizeof *own) /* a tiny product takes no longer than the general copy */
+        *own = *gemm;
+    else
+        CLF_TRY(clf_import_struct("gemm", gemm, own, sizeof *own));
+    return clf_gemm_complete(own);
+}
+
+clf_status clf_gemm_describe(const clf_gemm_desc *gemm, clf_conv_desc *conv) {
+    CLF_REQUIRE_POINTER(conv);
+    clf_gemm_desc own;
+    CLF_TRY(import_gemm(gemm, &own));
+    clf_conv_desc described = clf_gemm_as_conv(&own);
+    return clf_export_struct("conv", conv, &described, sizeof described);
+}
+
+static clf_status check_matrices(const clf_gemm_desc *gemm, const void *a, const void *b,
+                                 const void *c) {
+    CLF_REQUIRE_POINTER(a);
+    CLF_REQUIRE_POINTER(b);
+    CLF_REQUIRE_POINTER(c);
+    unsigned element = gemm->dtype == CLF_FLOAT32 ? 4 : 2;
+    if (((uintptr_t)a | (uintptr_t)b | (uintptr_t)c) & (element - 1))
+        return clf_fail(CLF_INVALID_ARGUMENT, "a, b and c must be aligned to %u bytes", element);
+    if (c == a || c == b)
+        return clf_fail(CLF_INVALID_ARGUMENT, "c is also an input");
+    return CLF_OK;
+}
+
+clf_status clf_gemm_run(clf_device *device, const clf_gemm_desc *gemm, const void *a, const void *b,
+                        void *c, const clf_allocator *allocator) {
+    CLF_REQUIRE_POINTER(device);
+    clf_gemm_desc own;
+    CLF_TRY(import_gemm(gemm, &own));
+    if (own.m == 0)
+        return CLF_OK;
+    CLF_TRY(check_matrices(&own, a, b, c));
+    if (device->multiply && device->multiply(device, &own, a, b, c))
+        return CLF_OK;
+    clf_conv_desc conv = clf_gemm_as_conv(&own);
+    clf_run_args args = {.size = sizeof args, .x = a, .w = b, .out = c};
+    return clf_conv_run(device, &conv, NULL, &args, allocator);
+}

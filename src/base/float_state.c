@@ -1,0 +1,45 @@
+#include "base/float_state.h"
+
+#if defined(__x86_64__)
+
+#include <xmmintrin.h>
+
+enum { NO_TRAPS = 0x1f80, FLUSH_INPUTS_AND_RESULTS = 0x8040 };
+
+clf_float_state clf_float_state_enter(bool flush_subnormals) {
+    clf_float_state saved = {.control = _mm_getcsr()};
+    _mm_setcsr(NO_TRAPS | (flush_subnormals ? FLUSH_INPUTS_AND_RESULTS : 0));
+    return saved;
+}
+
+void clf_float_state_restore(clf_float_state saved) { _mm_setcsr((unsigned)saved.control); }
+
+#elif defined(__aarch64__)
+
+enum { FLUSH_TO_ZERO = 1 << 24 };
+
+clf_float_state clf_float_state_enter(bool flush_subnormals) {
+    clf_float_state saved;
+    uint64_t control = flush_subnormals ? FLUSH_TO_ZERO : 0;
+    __asm__ volatile("mrs %0, fpcr\n\tmrs %1, fpsr" : "=r"(saved.control), "=r"(saved.status));
+    __asm__ volatile("msr fpcr, %0" : : "r"(control) : "memory");
+    return saved;
+}
+
+void clf_float_state_restore(clf_float_state saved) {
+    __asm__ volatile("msr fpcr, %0\n\tmsr fpsr, %1"
+                     :
+                     : "r"(saved.control), "r"(saved.status)
+                     : "memory");
+}
+
+#else /* fenv.h needs libm, so other processors run in the caller's state. */
+
+clf_float_state clf_float_state_enter(bool flush_subnormals) {
+    (void)flush_subnormals;
+    return (clf_float_state){0, 0};
+}
+
+void clf_float_state_restore(clf_float_state saved) { (void)saved; }
+
+#endif

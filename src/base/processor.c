@@ -1,0 +1,68 @@
+#include "base/processor.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#if defined(__x86_64__)
+
+#include <cpuid.h>
+
+typedef struct registers {
+    unsigned a, b, c, d;
+} registers;
+
+/* Zeros for a leaf that the processor lacks. */
+static registers ask(unsigned leaf) {
+    registers answer = {0};
+    __get_cpuid_count(leaf, 0, &answer.a, &answer.b, &answer.c, &answer.d);
+    return answer;
+}
+
+static bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+static void read_model(clf_processor *processor) {
+    char brand[3 * sizeof(registers) + 1] = {0};
+    for (unsigned i = 0; i < 3; i++) {
+        registers part = ask(0x80000002 + i);
+        memcpy(brand + i * sizeof part, &part, sizeof part);
+    }
+    for (size_t end = strlen(brand); end > 0 && brand[end - 1] == ' '; end--)
+        brand[end - 1] = '\0';
+    if (brand[0])
+        snprintf(processor->model, sizeof processor->model, "%s", brand + strspn(brand, " "));
+}
+
+static void detect(clf_processor *processor) {
+    enum { SAVES_YMM = 0x6, SAVES_ZMM = 0xe6 };
+    read_model(processor);
+    int64_t level2_kibibytes = ask(0x80000006).c >> 16;
+    if (level2_kibibytes >= 256)
+        processor->level2_bytes = level2_kibibytes << 10;
+    if (!has_all(ask(1).c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C))
+        return;
+    unsigned saved;
+    __asm__("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+    unsigned extended = ask(7).b;
+    processor->avx2 = has_all(saved, SAVES_YMM) && has_all(extended, bit_AVX2);
+    processor->avx512 = processor->avx2 && has_all(saved, SAVES_ZMM) &&
+                        has_all(extended, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+}
+
+#elif defined(__aarch64__)
+
+static void detect(clf_processor *processor) {
+    snprintf(processor->model, sizeof processor->model, "AArch64 processor");
+    processor->neon = true;
+}
+
+#else
+
+static void detect(clf_processor *processor) { (void)processor; }
+
+#endif
+
+clf_processor clf_processor_detect(void) {
+    clf_processor processor = {.model = "CPU", .level2_bytes = 512 << 10};
+    detect(&processor);
+    return processor;
+}

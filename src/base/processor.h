@@ -1,0 +1,23 @@
+/* What the processor can do, and how much of it this process may use. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct clf_processor {
+    char model[64];
+    /* Only where the operating system saves the registers too. */
+    bool avx2;   /* with FMA and F16C */
+    bool avx512; /* F, BW, DQ and VL */
+    bool neon;
+    int64_t level2_bytes; /* of one core */
+} clf_processor;
+
+clf_processor clf_processor_detect(void);
+
+/* The smaller of the affinity mask's size and the cgroup quota. */
+int clf_usable_processors(void);
+
+/* The tightest CPU quota, rounded up, from the cgroup (v1 or v2) that the file `membership` names
+ * up to the top of the hierarchy mounted at `mount`. 0 if there is none. */
+int clf_cgroup_quota(const char *membership, const char *mount);

@@ -1,0 +1,21 @@
+/* The CPU as a device. Its memory is the host's. */
+#pragma once
+
+#include "core/device.h"
+#include "cpu/kernels/kernels.h"
+
+typedef struct clf_cpu {
+    clf_device device;
+    const clf_kernels *kernels;
+    double fma_cycles; /* for one vector of multiply-adds, at full rate */
+    int64_t level2_bytes;
+    clf_parallel_for parallel_for;
+    void *parallel_for_data;
+    struct clf_pool *pool; /* NULL when the caller brings the threads */
+} clf_cpu;
+
+static inline const clf_cpu *clf_cpu_of(const clf_device *device) {
+    return (const clf_cpu *)device;
+}
+
+clf_backend_open clf_cpu_open;

@@ -1,0 +1,56 @@
+/* A depthwise filter slides along a row. Each input vector is loaded once and meets all the taps
+ * of a filter row, which stay in registers. */
+#include "cpu/kernels/segments.h"
+
+INLINE void add_layer(const clf_slide *s, const segment *at, vec *sum, int64_t first,
+                      const float *weights, int taps, int stride, int lanes) {
+    const float *x = s->x;
+    for (int64_t row = 0; row < at->filter_rows; row++) {
+        vec weight[CLF_MOST_SLIDING_TAPS];
+        UNROLLED for (int t = 0; t < taps; t++, weights += s->weight_pitch) {
+            weight[t] = vec_load(weights);
+        }
+
+        int64_t offset = first + row * s->dilation * s->x_pitch[0];
+        fetch_ahead(s, at, row, offset, taps, stride);
+        UNROLLED for (int i = 0; i < (OUTPUTS - 1) * stride + taps; i++, offset += s->x_pitch[1]) {
+            OPAQUE(offset);
+            if (__builtin_expect(!(at->exists >> i & 1), 0))
+                continue;
+            vec value = load_input(x + offset, taps, lanes);
+
+            UNROLLED for (int t = 0; t < taps; t++) {
+                int output = (i - t) / stride;
+                if (i >= t && (i - t) % stride == 0 && output < OUTPUTS)
+                    sum[output] = vec_add_product(sum[output], value, weight[t]);
+            }
+        }
+    }
+}
+
+INLINE void slide_vector(const clf_slide *s, const segment *at, int64_t channel, int taps,
+                         int stride, int lanes) {
+    vec sum[OUTPUTS];
+    vec bias = s->bias ? vec_load_up_to((const float *)s->bias + channel, lanes) : (vec){0};
+    UNROLLED for (int i = 0; i < OUTPUTS; i++) { sum[i] = bias; }
+    const float *weights = s->weights + at->weights + channel;
+    int64_t first = at->x + channel;
+    for (int64_t left = s->layers; left > 0; left--, first += s->x_layer) {
+        add_layer(s, at, sum, first, weights, taps, stride, lanes);
+        weights += s->filter_rows * taps * s->weight_pitch;
+    }
+    float *out = at->out + channel;
+    if (s->clamps) {
+        UNROLLED for (int i = 0; i < OUTPUTS; i++) {
+            sum[i] = vec_clamp(sum[i], vec_splat(s->bounds.low), vec_splat(s->bounds.high));
+        }
+    }
+    UNROLLED for (int i = 0; i < OUTPUTS; i++, out += s->out_pitch[1]) {
+        if (i >= at->outputs)
+            break;
+        vec_store_up_to(out, sum[i], lanes);
+        __builtin_prefetch(out + distance_ahead(s->out_pitch, 1, 1), 1);
+    }
+}
+
+void CLF_KERNEL(slide)(const clf_slide *s) { slide_segments(s); }

@@ -1,0 +1,136 @@
+/* A depthwise filter slides down each plane, with a row's pixels along the vectors. Each input
+ * vector meets all the taps of a filter column, which stay in registers. Padding is masked. */
+#include "cpu/kernels/access.h"
+
+enum { ROWS = CLF_SLIDING_OUTPUTS, LEAST_FLOATS_AHEAD = 512 };
+
+/* ROWS rows of outputs, of one channel. */
+typedef struct band {
+    const float *x; /* its first row of x, which may not exist */
+    const float *weights;
+    int64_t out;
+    float bias;
+    unsigned exists; /* a bit for each row of x that a wanted output reads */
+    int rows;
+} band;
+
+INLINE vec_ints inside_row(const clf_slide *s, int32_t first) {
+    return (vec_bits)(vec_lane_numbers() + first) < (uint32_t)s->in_size[1];
+}
+
+INLINE void add_filter_column(const clf_slide *s, const band *at, vec *sum, const float *x,
+                              int32_t position, const float *weights, int filter_rows, int stride) {
+    vec weight[CLF_MOST_SLIDING_TAPS];
+    UNROLLED for (int r = 0; r < filter_rows; r++, weights += s->taps * s->weight_pitch) {
+        OPAQUE(weights);
+        weight[r] = vec_splat(*weights);
+    }
+    vec_ints low = inside_row(s, position);
+    vec_ints high = inside_row(s, position + LANES);
+    x += position;
+    UNROLLED for (int i = 0; i < (ROWS - 1) * stride + filter_rows; i++, x += s->x_pitch[0]) {
+        OPAQUE(x);
+        if (__builtin_expect(!(at->exists >> i & 1), 0))
+            continue;
+        vec value = vec_load_where(x, low);
+        if (stride == 2)
+            value = vec_evens_shuffled(value, vec_load_where(x + LANES, high));
+        UNROLLED for (int r = 0; r < filter_rows; r++) {
+            int output = (i - r) / stride;
+            if (i >= r && (i - r) % stride == 0 && output < ROWS)
+                sum[output] = vec_add_product(sum[output], value, weight[r]);
+        }
+    }
+}
+
+INLINE void store_rows(const clf_slide *s, const band *at, vec *sum, int64_t out, clf_dtype dtype,
+                       int lanes) {
+    UNROLLED for (int i = 0; i < ROWS; i++, out += s->out_pitch[0]) {
+        OPAQUE(out);
+        if (i >= at->rows)
+            break;
+        store_strided(dtype, s->out, out, 1, sum[i], lanes);
+    }
+}
+
+INLINE void store_tile_as(const clf_slide *s, const band *at, vec *sum, int64_t column,
+                          clf_dtype dtype) {
+    if (s->out_size[1] >= LANES)
+        store_rows(s, at, sum, at->out + column, dtype, LANES);
+    else
+        store_rows(s, at, sum, at->out, dtype, (int)(s->out_size[1] & (LANES - 1)));
+}
+
+INLINE void slide_tile(const clf_slide *s, const band *at, int64_t column, int filter_rows,
+                       int stride) {
+    vec sum[ROWS];
+    UNROLLED for (int i = 0; i < ROWS; i++) { sum[i] = vec_splat(at->bias); }
+    int32_t position = (int32_t)(s->first[1] + column * stride);
+    const float *weights = at->weights;
+    const float *x = at->x;
+    for (int64_t left = s->layers; left > 0; left--, x += s->x_layer) {
+        for (int tap = 0; tap < s->taps; tap++)
+            add_filter_column(s, at, sum, x, position + tap * (int32_t)s->dilation,
+                              weights + tap * s->weight_pitch, filter_rows, stride);
+        weights += filter_rows * s->taps * s->weight_pitch;
+    }
+    UNROLLED for (int i = 0; i < ROWS && stride == 2; i++) { sum[i] = vec_unshuffle(sum[i]); }
+    if (s->clamps) {
+        UNROLLED for (int i = 0; i < ROWS; i++) {
+            sum[i] = vec_clamp(sum[i], vec_splat(s->bounds.low), vec_splat(s->bounds.high));
+        }
+    }
+    if (s->dtype == CLF_FLOAT32)
+        store_tile_as(s, at, sum, column, CLF_FLOAT32);
+    else if (s->dtype == CLF_FLOAT16)
+        store_tile_as(s, at, sum, column, CLF_FLOAT16);
+    else
+        store_tile_as(s, at, sum, column, CLF_BFLOAT16);
+}
+
+/* Tiles go down, where the processor's own prefetcher expects them to go along. Each fetches its
+ * share of what lies further on, as if the rows were adjacent. */
+INLINE void slide_band(const clf_slide *s, const band *at, int filter_rows, int stride) {
+    enum { TILE_LINES = ROWS * LANES / LINE_FLOATS };
+    int64_t band_floats = (ROWS * stride + filter_rows / 2) * s->x_pitch[0];
+    const float *next_x =
+        at->x + (s->layers - 1) * s->x_layer + clf_max(band_floats, LEAST_FLOATS_AHEAD);
+    int64_t next_out = at->out + clf_max(ROWS * s->out_pitch[0], LEAST_FLOATS_AHEAD);
+    int64_t last = clf_max(s->out_size[1] - LANES, 0); /* it overlaps the one before */
+    for (int64_t column = 0; column < s->out_size[1]; column += LANES) {
+        if (s->prefetches)
+            fetch_lines(next_x + column * ROWS * stride * stride, TILE_LINES * stride * stride);
+        fetch_lines(clf_element(s->dtype, s->out, next_out + column * ROWS), TILE_LINES);
+        slide_tile(s, at, clf_min(column, last), filter_rows, stride);
+    }
+}
+
+INLINE void slide_channels(const clf_slide s, int filter_rows, int stride) {
+    for (int64_t channel = 0; channel < s.channels; channel++) {
+        for (int64_t row = 0; row < s.out_size[0]; row += ROWS) {
+            int64_t top = s.first[0] + row * stride;
+            int rows = (int)clf_min(ROWS, s.out_size[0] - row);
+            band at = {(const float *)s.x + channel * s.x_plane + top * s.x_pitch[0],
+                       s.weights + channel,
+                       channel * s.out_plane + row * s.out_pitch[0],
+                       s.bias ? clf_load(s.dtype, s.bias, channel) : 0,
+                       bits_inside(top, (rows - 1) * stride + filter_rows, s.in_size[0]),
+                       rows};
+            slide_band(&s, &at, filter_rows, stride);
+        }
+    }
+}
+
+/* The usual filter gets a copy of the loops in which its two ones are constants. */
+INLINE void slide_planes(const clf_slide *given, int filter_rows, int stride) {
+    clf_slide usual = *given;
+    usual.layers = usual.dilation = 1;
+    if (given->layers == 1 && given->dilation == 1)
+        slide_channels(usual, filter_rows, stride);
+    else
+        slide_channels(*given, filter_rows, stride);
+}
+
+SLIDING_KERNELS(slide_planes)
+
+void CLF_KERNEL(slide_planes)(const clf_slide *s) { slide_with(s->filter_rows, s); }

@@ -1,0 +1,26 @@
+#include "cpu/kernels/common.h"
+
+const clf_kernels CLF_KERNEL(kernels) = {
+    .lanes = LANES,
+    .panel = PANEL,
+    .stage = CLF_KERNEL(stage),
+    .finish = CLF_KERNEL(finish),
+    .gemm = CLF_KERNEL(gemm),
+    .narrow = CLF_KERNEL(narrow),
+    .lanewise = CLF_KERNEL(lanewise),
+    .planar = CLF_KERNEL(planar),
+    .dot = CLF_KERNEL(dot),
+    .outer = CLF_KERNEL(outer),
+    .inner = CLF_KERNEL(inner),
+    .slide = CLF_KERNEL(slide),
+    .slide_3x3 = CLF_KERNEL(slide_3x3),
+    .slide_planes = CLF_KERNEL(slide_planes),
+    .slide_gradient = CLF_KERNEL(slide_gradient),
+    .slide_3x3_gradient = CLF_KERNEL(slide_3x3_gradient),
+    .slide_planes_gradient = CLF_KERNEL(slide_planes_gradient),
+    .spread = CLF_KERNEL(spread),
+    .interleave = CLF_KERNEL(interleave),
+    .transform_input = CLF_KERNEL(transform_input),
+    .transform_weights = CLF_KERNEL(transform_weights),
+    .transform_output = CLF_KERNEL(transform_output),
+};

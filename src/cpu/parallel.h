@@ -1,0 +1,29 @@
+/* Runs a job's items on the device's threads. No result may depend on which thread does an item. */
+#pragma once
+
+#include "cpu/device.h"
+
+/* A job whose scratch is no larger needs no workspace: each thread keeps it on its stack. */
+enum { CLF_STACK_SCRATCH_BYTES = 64 << 10 };
+
+typedef struct clf_worker {
+    float *scratch; /* aligned to 64 bytes */
+    int64_t memo;   /* starts as -1; lets an item know what the one before left in the scratch */
+} clf_worker;
+
+typedef struct clf_job {
+    void (*run)(const void *data, int64_t item, clf_worker *worker);
+    const void *data;
+    int64_t items;
+    int threads;
+    clf_math math;
+    int64_t scratch_floats;
+    void *workspace; /* of clf_scratch_workspace() bytes */
+} clf_job;
+
+size_t clf_scratch_workspace(int threads, int64_t scratch_floats);
+
+/* Adds `parts` runs of `floats` to the first, always in the same order, so that the bits repeat. */
+void clf_add_parts(float *sums, int64_t floats, int64_t parts);
+
+void clf_run_job(const clf_cpu *cpu, const clf_job *job);

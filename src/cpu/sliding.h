@@ -1,0 +1,77 @@
+/* Depthwise layers with short filters, on the sliding kernels: with channels along the vectors, or
+ * a plane at a time. A tensor that the kernel can take as it is stays in place; others are staged
+ * in blocks. The weight gradient takes the same blocks, and reads the output instead. */
+#pragma once
+
+#include "base/arithmetic.h"
+#include "cpu/device.h"
+#include "cpu/nest.h"
+
+enum { CLF_LAYER = CLF_O, CLF_ROW = CLF_O + 1, CLF_COLUMN = CLF_O + 2 };
+
+typedef struct clf_sliding_choice {
+    bool on_stack, by_planes;
+} clf_sliding_choice;
+
+typedef struct clf_sliding {
+    const clf_cpu *cpu;
+    clf_nest nest; /* of the forward pass */
+    bool is_gradient;
+    clf_sliding_choice choice;
+    clf_slide_kernel *kernel;
+    bool x_in_place, y_in_place;
+    /* Dilation along the axis that the kernel slides on cuts the outputs into interleaved phases,
+     * in each of which the taps are adjacent. */
+    int sliding_axis;
+    int64_t phases, stride;
+    int64_t size[CLF_LOOPS], items;
+    int64_t weight_floats, x_floats, sum_floats;
+    int64_t parts; /* of a gradient's sum, each with a place of its own in the workspace */
+    int threads;
+} clf_sliding;
+
+static inline int64_t clf_sliding_scratch_floats(const clf_sliding *s) {
+    return s->weight_floats + s->x_floats + s->sum_floats;
+}
+
+static inline int64_t clf_sliding_channel_blocks(const clf_sliding *s) {
+    return clf_ceil_div(s->nest.total[CLF_G], s->size[CLF_G]);
+}
+
+/* The weights of one block's channels, as the kernels take them. */
+static inline int64_t clf_sliding_filter_floats(const clf_sliding *s) {
+    return clf_volume(s->nest.problem.filter) * clf_spread_pitch(s->size[CLF_G]);
+}
+
+/* sliding_plan.c. Why the kernels that `choice` names cannot take a depthwise layer, or NULL. */
+const char *clf_sliding_objection(const clf_problem *problem, clf_sliding_choice choice);
+/* Returns the estimated cycles, which are negative if no block fits. */
+double clf_sliding_init(clf_sliding *plan, const clf_cpu *cpu, const clf_problem *problem,
+                        clf_sliding_choice choice);
+size_t clf_sliding_workspace(const clf_sliding *plan);
+/* How a block of the given rows and columns lies in a buffer. */
+clf_strides clf_sliding_buffer(const clf_sliding *plan, int64_t rows, int64_t columns);
+
+/* sliding_search.c: gives a plan its best block size, and returns what clf_sliding_init does. */
+double clf_sliding_search(clf_sliding *plan);
+
+/* sliding_block.c. Gives the kernel a block's sizes, and its part of x, in `buffer` if need be. */
+clf_slide clf_sliding_begin(const clf_sliding *plan, const clf_block *block, const void *x,
+                            float *buffer);
+/* The filter's layers that fall inside x. */
+clf_range clf_sliding_layers(const clf_sliding *plan, const clf_block *block);
+/* Runs the kernel on each phase. */
+void clf_sliding_apply(const clf_sliding *plan, const clf_slide *slide);
+/* Stages `channels` of a tensor, each of `size` layers, rows and columns. */
+void clf_sliding_stage(const clf_sliding *plan, const void *tensor, const clf_strides *strides,
+                       int64_t channels, const int64_t size[CLF_AXES], clf_strides to,
+                       float *buffer);
+
+/* sliding_gradient.c. `problem` is the one that was asked. */
+void clf_sliding_run_gradient(const clf_sliding *plan, const clf_problem *problem,
+                              const clf_operands *operands);
+
+/* sliding_run.c */
+void clf_sliding_stage_weights(const clf_sliding *plan, const void *w, int64_t channels,
+                               float *buffer);
+void clf_sliding_run(const clf_sliding *plan, const clf_nest_tensors *tensors, void *workspace);

@@ -1,0 +1,87 @@
+/* Runs a depthwise layer's weight gradient: sums each part's blocks, and then adds the parts. */
+#include "cpu/parallel.h"
+#include "cpu/sliding.h"
+
+typedef struct work {
+    const clf_sliding *self;
+    const void *x, *dy;
+    clf_output dw;
+    float *partial_sums; /* [block of channels][part] */
+} work;
+
+static void add_block(const work *w, const clf_block *block, float *scratch, float *sums) {
+    const clf_sliding *s = w->self;
+    const clf_problem *p = &s->nest.problem;
+    clf_slide slide = clf_sliding_begin(s, block, w->x, scratch);
+    const void *dy = w->dy;
+    for (int loop = 0; loop < CLF_C; loop++)
+        dy = clf_element(p->dtype, dy, block->start[loop] * s->nest.y[loop].to);
+    if (s->y_in_place)
+        slide.out = (void *)dy;
+    else
+        clf_sliding_stage(s, dy, &p->y, slide.channels, block->count + CLF_O,
+                          clf_sliding_buffer(s, slide.out_size[0], slide.out_size[1]), slide.out);
+    slide.weight_pitch = clf_spread_pitch(s->size[CLF_G]);
+    clf_range layers = clf_sliding_layers(s, block);
+    for (int64_t layer = layers.begin; layer < layers.end; layer++) {
+        slide.gradient = sums + layer * p->filter[1] * p->filter[2] * slide.weight_pitch;
+        clf_sliding_apply(s, &slide);
+        slide.x = (const float *)slide.x + slide.x_layer;
+    }
+}
+
+static void sum_part(const void *data, int64_t index, clf_worker *worker) {
+    static const int loops[] = {CLF_LAYER, CLF_COLUMN, CLF_ROW, CLF_N, CLF_G};
+    const work *w = data;
+    const clf_sliding *s = w->self;
+    int64_t channel_blocks = clf_sliding_channel_blocks(s);
+    int64_t blocks = s->items / channel_blocks;
+    int64_t channels = index % channel_blocks;
+    int64_t part = index / channel_blocks;
+    float *sums = w->partial_sums + (channels * s->parts + part) * clf_sliding_filter_floats(s);
+    memset(sums, 0, (size_t)clf_sliding_filter_floats(s) * sizeof(float));
+    for (int64_t i = blocks * part / s->parts; i < blocks * (part + 1) / s->parts; i++) {
+        clf_block block = {.count[CLF_K] = 1};
+        clf_cut_block(s->nest.total, s->size, loops, CLF_COUNT(loops), channels * blocks + i,
+                      &block);
+        add_block(w, &block, worker->scratch, sums);
+    }
+}
+
+static void add_parts(const void *data, int64_t channels, clf_worker *worker) {
+    (void)worker;
+    const work *w = data;
+    const clf_sliding *s = w->self;
+    const clf_problem *p = &s->nest.problem;
+    float *sums = w->partial_sums + channels * s->parts * clf_sliding_filter_floats(s);
+    clf_add_parts(sums, clf_sliding_filter_floats(s), s->parts);
+    int64_t first = channels * s->size[CLF_G];
+    int64_t pitch = clf_spread_pitch(s->size[CLF_G]);
+    clf_dim group = {clf_min(s->size[CLF_G], p->groups - first), 1, p->w.group, 0, 0};
+    clf_walk walk = {0};
+    clf_walk_add(&walk, group);
+    for (int axis = CLF_AXES - 1; axis >= 0; pitch *= p->filter[axis--])
+        clf_walk_add(&walk, (clf_dim){p->filter[axis], pitch, p->w.axis[axis], 0, 0});
+    clf_output output = clf_output_at(w->dw, &group, first);
+    clf_walk_finish(s->cpu->kernels, &walk, sums, &output);
+}
+
+void clf_sliding_run_gradient(const clf_sliding *s, const clf_problem *problem,
+                              const clf_operands *operands) {
+    char *workspace = clf_address(operands->workspace);
+    int64_t scratch_floats = clf_sliding_scratch_floats(s);
+    work w = {s, clf_address(operands->tensor[CLF_X]), clf_address(operands->tensor[CLF_Y]),
+              clf_output_of(problem, operands),
+              (float *)(workspace + clf_scratch_workspace(s->threads, scratch_floats))};
+    clf_job job = {.run = sum_part,
+                   .data = &w,
+                   .items = clf_sliding_channel_blocks(s) * s->parts,
+                   .threads = s->threads,
+                   .math = problem->math,
+                   .scratch_floats = scratch_floats,
+                   .workspace = workspace};
+    clf_run_job(s->cpu, &job);
+    job.run = add_parts;
+    job.items = clf_sliding_channel_blocks(s);
+    clf_run_job(s->cpu, &job);
+}

@@ -1,0 +1,114 @@
+/* Chooses a sliding kernel, and lays out its buffers. */
+#include "cpu/parallel.h"
+#include "cpu/sliding.h"
+
+enum { LINE_FLOATS = 16, ALIASING_BYTES = 1024 };
+enum { MOST_PHASES = 4 };      /* with channels first */
+enum { MOST_DILATION = 1024 }; /* keeps positions within 32 bits */
+
+/* What a buffer holds for each pixel. */
+static int64_t pixel_floats(const clf_sliding *s) {
+    if (s->choice.by_planes)
+        return s->size[CLF_G];
+    int64_t floats = clf_round_up(s->size[CLF_G], LINE_FLOATS);
+    return floats * (int64_t)sizeof(float) % ALIASING_BYTES ? floats : floats + LINE_FLOATS;
+}
+
+clf_strides clf_sliding_buffer(const clf_sliding *s, int64_t rows, int64_t columns) {
+    int64_t lanes = pixel_floats(s);
+    if (s->choice.by_planes)
+        return (clf_strides){.group = rows * columns, .axis = {rows * columns * lanes, columns, 1}};
+    return (clf_strides){.group = 1, .axis = {rows * columns * lanes, columns * lanes, lanes}};
+}
+
+size_t clf_sliding_workspace(const clf_sliding *s) {
+    int64_t partial_sums =
+        s->is_gradient ? clf_sliding_channel_blocks(s) * s->parts * clf_sliding_filter_floats(s)
+                       : 0;
+    return clf_scratch_workspace(s->threads, clf_sliding_scratch_floats(s)) +
+           (size_t)partial_sums * sizeof(float);
+}
+
+/* Pixels a large power of two apart compete for the same few sets of the nearest cache. */
+static bool taps_alias(const clf_problem *p) {
+    return p->x.axis[2] * p->dilation[2] * clf_dtype_size(p->dtype) % ALIASING_BYTES == 0;
+}
+
+/* Such lines are gone before a second vector can read its half of them. Where inputs are read many
+ * times, a copy that spreads them out costs less. */
+static bool is_worth_spreading(const clf_sliding *s) {
+    const clf_problem *p = &s->nest.problem;
+    return !s->choice.by_planes && s->cpu->kernels->lanes < LINE_FLOATS && taps_alias(p) &&
+           p->filter[1] >= 3 && p->filter[2] >= 3 && p->stride[2] == 1 && p->dilation[2] == 1;
+}
+
+/* Chooses, too, which tensors it uses in place. */
+static void choose_kernel(clf_sliding *s) {
+    const clf_kernels *kernels = s->cpu->kernels;
+    const clf_problem *p = &s->nest.problem;
+    bool is_float32 = p->dtype == CLF_FLOAT32;
+    bool reads = (s->choice.by_planes ? p->x.axis[2] : p->x.group) == 1 && !is_worth_spreading(s);
+    bool writes = (s->choice.by_planes ? p->y.axis[2] : p->y.group) == 1 &&
+                  clf_is_simple(&p->epilogue) && p->epilogue.alpha == 1;
+    bool rolls = !s->choice.by_planes && (p->filter[0] == 1 || s->is_gradient) &&
+                 p->filter[1] == 3 && p->filter[2] == 3 && (!reads || !taps_alias(p));
+    if (s->is_gradient) {
+        s->kernel = s->choice.by_planes ? kernels->slide_planes_gradient
+                    : rolls             ? kernels->slide_3x3_gradient
+                                        : kernels->slide_gradient;
+        s->x_in_place = reads && is_float32;
+        s->y_in_place = writes && is_float32;
+        return;
+    }
+    s->kernel = s->choice.by_planes ? kernels->slide_planes
+                : rolls             ? kernels->slide_3x3
+                                    : kernels->slide;
+    s->x_in_place = reads && (is_float32 || (rolls && writes));
+    s->y_in_place = writes && (is_float32 || (rolls && reads) || s->choice.by_planes);
+}
+
+static clf_problem forward_pass(const clf_problem *p) {
+    clf_problem forward = *p;
+    forward.direction = CLF_FORWARD;
+    if (p->direction == CLF_BACKWARD_WEIGHTS)
+        forward.epilogue = (clf_epilogue){.alpha = 1};
+    return clf_problem_join_axes(&forward);
+}
+
+static int sliding_axis(clf_sliding_choice choice) { return choice.by_planes ? 1 : 2; }
+
+static int64_t stride_in_a_phase(const clf_problem *p, int axis) {
+    return p->stride[axis] / clf_gcd(p->stride[axis], p->dilation[axis]);
+}
+
+const char *clf_sliding_objection(const clf_problem *problem, clf_sliding_choice choice) {
+    clf_problem p = forward_pass(problem);
+    int64_t taps = p.filter[sliding_axis(choice)];
+    int64_t stride = stride_in_a_phase(&p, sliding_axis(choice));
+    for (int axis = 0; axis < CLF_AXES; axis++)
+        if (p.filter[axis] > CLF_LONGEST_SLIDING_FILTER || p.dilation[axis] > MOST_DILATION)
+            return "the filter is too long";
+    if (taps > CLF_MOST_SLIDING_TAPS || stride > 2)
+        return "needs at most 7 taps along an axis, at stride 1 or 2";
+    if (p.dilation[sliding_axis(choice)] > MOST_PHASES && (choice.by_planes || p.x.group != 1))
+        return "with channels first, the phases of so wide a dilation would be too short";
+    if (choice.by_planes && (taps < 3 || taps % 2 == 0 || stride != p.stride[2]))
+        return "needs 3, 5 or 7 filter rows, and the same stride both ways";
+    return choice.by_planes && p.x.group == 1 && p.y.group == 1 ? "the channels are innermost"
+                                                                : NULL;
+}
+
+double clf_sliding_init(clf_sliding *s, const clf_cpu *cpu, const clf_problem *p,
+                        clf_sliding_choice choice) {
+    s->cpu = cpu;
+    s->choice = choice;
+    s->is_gradient = p->direction == CLF_BACKWARD_WEIGHTS;
+    clf_problem forward = forward_pass(p);
+    clf_nest_init(&s->nest, &forward);
+    int axis = s->sliding_axis = sliding_axis(choice);
+    p = &s->nest.problem;
+    s->stride = stride_in_a_phase(p, axis);
+    s->phases = p->dilation[axis] * s->stride / p->stride[axis];
+    choose_kernel(s);
+    return clf_sliding_search(s);
+}

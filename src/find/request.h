@@ -1,0 +1,24 @@
+/* What a user asks the planner for, with every default settled. */
+#pragma once
+
+#include "cliffless.h"
+
+#include <stdbool.h>
+
+typedef struct clf_request {
+    clf_conv_desc conv;   /* as given, not yet checked */
+    size_t max_workspace; /* SIZE_MAX without a limit */
+    double find_seconds;
+    uint64_t solvers_hash;
+    clf_find_mode mode;
+    uint32_t packed;
+    /* The bytes above, which hold no padding, identify the plan. */
+    const char *solvers; /* NULL for the environment's */
+    bool retune;
+} clf_request;
+
+#define CLF_REQUEST_KEY_BYTES offsetof(clf_request, solvers)
+
+static inline bool clf_mode_measures(clf_find_mode mode) {
+    return mode == CLF_FIND_MEASURE || mode == CLF_FIND_EXHAUSTIVE;
+}

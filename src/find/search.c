@@ -1,0 +1,236 @@
+#include "find/search.h"
+
+#include "base/clock.h"
+#include "base/lock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "core/describe.h"
+#include "core/text.h"
+#include "find/planner.h"
+
+#include <string.h>
+
+enum { MOST_RELISTINGS = 64 };
+
+static bool is_excluded(const clf_search *search, int solver) {
+    return solver < CLF_MOST_SOLVERS && (search->filter.excluded >> solver & 1);
+}
+
+static bool is_empty(const clf_problem *problem) {
+    clf_view written = clf_problem_view(problem, clf_written_role(problem));
+    return clf_view_elements(&written) == 0;
+}
+
+static void add_entry(clf_search *search, clf_candidate candidate, clf_verdict verdict,
+                      const char *reason) {
+    clf_entry *entry = &search->entry[search->count++];
+    entry->candidate = candidate;
+    entry->verdict = verdict;
+    entry->reason = reason;
+    entry->runs = 0;
+    entry->measured = 0;
+}
+
+static void ask_permitted(const clf_search *search, clf_candidates *list) {
+    const clf_device *device = search->device;
+    list->count = 0;
+    list->max_workspace = search->request.max_workspace;
+    if (clf_problem_flops(&search->problem) == 0)
+        clf_list_candidates(device, &search->problem, list->max_workspace, list);
+    else
+        for (int i = 0; device->solvers[i]; i++)
+            if (!is_excluded(search, i))
+                clf_ask_solver(device->solvers[i], device, &search->problem, list);
+}
+
+static void list_permitted(clf_search *search) {
+    clf_candidates list;
+    ask_permitted(search, &list);
+    search->count = 0;
+    for (int i = 0; i < list.count; i++)
+        add_entry(search, list.item[i], CLF_VERDICT_SKIPPED, NULL);
+    search->permitted = search->count;
+}
+
+/* A GPU withdraws a kernel that fails its check at first use. */
+static bool offers_changed(const clf_search *search) {
+    clf_candidates list;
+    ask_permitted(search, &list);
+    bool changed = list.count != search->permitted;
+    for (int i = 0; i < list.count && !changed; i++)
+        changed = list.item[i].seconds != search->entry[i].candidate.seconds;
+    return changed;
+}
+
+static void explain_solver(clf_search *search, int index) {
+    const clf_solver *solver = search->device->solvers[index];
+    clf_candidates list = {.max_workspace = SIZE_MAX};
+    const char *refusal = clf_ask_solver(solver, search->device, &search->problem, &list);
+    if (list.count == 0)
+        add_entry(search, (clf_candidate){.solver = solver}, CLF_VERDICT_NOT_APPLICABLE,
+                  refusal ? refusal : "offers nothing for this problem");
+    for (int i = 0; i < list.count && search->count < 2 * CLF_MOST_CANDIDATES; i++) {
+        if (clf_search_index_of(search, solver, &list.item[i].config) >= 0)
+            continue;
+        if (is_excluded(search, index))
+            add_entry(search, list.item[i], CLF_VERDICT_EXCLUDED, "its solver is switched off");
+        else if (clf_workspace_to_ask(list.item[i].workspace_bytes) > search->request.max_workspace)
+            add_entry(search, list.item[i], CLF_VERDICT_EXCLUDED, "needs too much workspace");
+        else
+            add_entry(search, list.item[i], CLF_VERDICT_SKIPPED, "is too far behind to compete");
+    }
+}
+
+void clf_search_explain(clf_search *search) {
+    for (int i = 0; i < CLF_MOST_SOLVERS && search->device->solvers[i]; i++)
+        explain_solver(search, i);
+    for (clf_entry *entry = search->entry; entry < search->entry + search->count; entry++) {
+        entry->config_text[0] = '\0';
+        if (entry->verdict != CLF_VERDICT_NOT_APPLICABLE)
+            clf_format_config(&entry->candidate, entry->config_text, sizeof entry->config_text);
+    }
+}
+
+int clf_search_index_of(const clf_search *search, const clf_solver *solver,
+                        const clf_config *config) {
+    for (int i = 0; i < search->permitted; i++) {
+        const clf_candidate *candidate = &search->entry[i].candidate;
+        if (candidate->solver == solver && !memcmp(&candidate->config, config, sizeof *config))
+            return i;
+    }
+    return -1;
+}
+
+const char *clf_search_text(clf_search *search) {
+    clf_conv_desc conv = search->request.conv;
+    if (!search->text[0] && clf_conv_complete(&conv) == CLF_OK)
+        clf_text_format(&conv, search->text);
+    return search->text;
+}
+
+void clf_search_choose(clf_search *search, int index, clf_plan_source source, const char *why,
+                       const char *why_not_others) {
+    for (int i = 0; i < search->permitted; i++)
+        if (!search->entry[i].reason)
+            search->entry[i].reason = why_not_others;
+    search->chosen = index;
+    search->source = source;
+    search->entry[index].verdict = CLF_VERDICT_CHOSEN;
+    search->entry[index].reason = why;
+}
+
+clf_status clf_search_build(const clf_search *search, int index, clf_plan **plan) {
+    const clf_conv_desc *conv = &search->request.conv;
+    CLF_TRY(
+        clf_plan_build(search->device, &search->problem, &search->entry[index].candidate, plan));
+    (*plan)->transposed =
+        (conv->flags & CLF_CONV_TRANSPOSED) && conv->direction != CLF_BACKWARD_BIAS;
+    return CLF_OK;
+}
+
+static bool follow_estimates(clf_search *search) {
+    for (int i = 0; i < search->permitted; i++) {
+        if (search->entry[i].verdict != CLF_VERDICT_FAILED) {
+            clf_search_choose(search, i, CLF_SOURCE_ESTIMATE, "has the best estimate",
+                              "has a worse estimate");
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Two searches at once would spoil each other's timings, and may be for the same problem. */
+static bool follow_measurements(clf_search *search) {
+    clf_enter(CLF_SECTION_MEASURING);
+    bool known = !search->request.retune && clf_search_follow_record(search);
+    clf_status status = known ? CLF_OK : clf_search_measure(search);
+    if (status != CLF_OK)
+        clf_warn("%s was not tuned: %s", clf_search_text(search), clf_message());
+    else if (!known)
+        clf_search_save_record(search);
+    clf_leave(CLF_SECTION_MEASURING);
+    return status == CLF_OK;
+}
+
+static bool decide(clf_search *search) {
+    clf_find_mode mode = search->request.mode;
+    if (mode == CLF_FIND_REPRODUCIBLE || is_empty(&search->problem))
+        return follow_estimates(search);
+    if (clf_mode_measures(mode))
+        return follow_measurements(search) || follow_estimates(search);
+    return clf_search_follow_record(search) || clf_search_follow_neighbour(search) ||
+           follow_estimates(search);
+}
+
+/* A kernel that will not load costs its candidate, not the convolution. */
+static clf_status build_chosen(clf_search *search) {
+    for (;;) {
+        clf_status status = clf_search_build(search, search->chosen, &search->plan);
+        if (status == CLF_OK || status == CLF_OUT_OF_MEMORY ||
+            search->request.mode == CLF_FIND_REPRODUCIBLE || offers_changed(search))
+            return status;
+        clf_entry *entry = &search->entry[search->chosen];
+        entry->verdict = CLF_VERDICT_FAILED;
+        entry->reason = "could not be built";
+        if (!follow_estimates(search))
+            return status;
+        clf_warn("%s could not be built: %s", entry->candidate.solver->name, clf_message());
+    }
+}
+
+static clf_status choose(clf_search *search) {
+    const clf_request *request = &search->request;
+    const clf_device *device = search->device;
+    list_permitted(search);
+    if (search->permitted == 0)
+        return clf_fail(CLF_UNSUPPORTED, "no solver on %s takes %s%s%s%s", device->name,
+                        clf_search_text(search),
+                        request->max_workspace != SIZE_MAX ? " within max_workspace" : "",
+                        search->filter.excluded ? " among the solvers " : "", search->filter.text);
+    if (!decide(search))
+        return clf_fail(CLF_DEVICE_ERROR, "every candidate for %s failed on %s",
+                        clf_search_text(search), device->name);
+    CLF_TRY(build_chosen(search));
+    search->plan->source = search->source;
+    return CLF_OK;
+}
+
+static clf_status conduct(clf_search *search) {
+    const clf_request *request = &search->request;
+    clf_device *device = search->device;
+    CLF_TRY(clf_problem_from_conv(&request->conv, &search->problem));
+    search->problem.packed = request->packed && clf_written_role(&search->problem) != CLF_W;
+    if (request->solvers)
+        CLF_TRY(clf_filter_parse(device, request->solvers, "solvers", false, &search->filter));
+    else
+        search->filter = device->planner->filter;
+    search->problem.banned = search->filter.banned;
+    clf_status status = choose(search);
+    for (int i = 0; status != CLF_OK && i < MOST_RELISTINGS && offers_changed(search); i++)
+        status = choose(search);
+    return status;
+}
+
+clf_status clf_search_run(clf_device *device, const clf_request *request, clf_search **result) {
+    double start = clf_now();
+    clf_search *search = clf_allocate(sizeof *search);
+    if (!search)
+        return CLF_OUT_OF_MEMORY;
+    memset(search, 0, offsetof(clf_search, entry));
+    search->device = device;
+    search->request = *request;
+    clf_status status = conduct(search);
+    if (status != CLF_OK) {
+        clf_search_free(search);
+        return status;
+    }
+    search->seconds = clf_now() - start;
+    *result = search;
+    return CLF_OK;
+}
+
+void clf_search_free(clf_search *search) {
+    if (search)
+        clf_plan_release(search->plan);
+    clf_free(search);
+}

@@ -1,0 +1,23 @@
+# Tensor-core kernels: one module for each math mode, so that a program loads only what it uses.
+set(CLIFFLESS_MMA_CODE 80 90 CACHE STRING "Machine code for the mma.sync kernels")
+set(CLIFFLESS_MMA_PTX 80 CACHE STRING "Their PTX, from which newer cards compile")
+
+set(here ${CMAKE_CURRENT_LIST_DIR})
+set(any_card CODE ${CLIFFLESS_MMA_CODE} PTX ${CLIFFLESS_MMA_PTX})
+foreach(math FLOAT16 BFLOAT16 TF32 SPLIT)
+    string(TOLOWER ${math} suffix)
+    string(COMPARE EQUAL ${math} SPLIT small_tiles_only)
+    set(defines DEFINES MATH=CLF_TC_${math} SMALL_TILES_ONLY=${small_tiles_only})
+    cliffless_cuda_module(wgmma.${suffix} ${here}/forward.cu CODE 90a ${defines} HOPPER=1)
+    cliffless_cuda_module(mma.${suffix} ${here}/forward.cu ${any_card} ${defines} HOPPER=0)
+    cliffless_cuda_module(pack_weights.${suffix} ${here}/pack_weights.cu ${any_card} ${defines})
+    cliffless_cuda_module(mma_gradient.${suffix} ${here}/mma_gradient.cu ${any_card} ${defines} HOPPER=0)
+    if(math MATCHES 16)
+        cliffless_cuda_module(wgmma_gradient.${suffix} ${here}/wgmma_gradient.cu CODE 90a ${defines} HOPPER=1)
+    endif()
+    # These only know how elements are stored.
+    if(NOT math STREQUAL SPLIT)
+        cliffless_cuda_module(add_splits.${suffix} ${here}/add_splits.cu ${any_card} ${defines})
+        cliffless_cuda_module(unfold.${suffix} ${here}/unfold.cu ${any_card} ${defines})
+    endif()
+endforeach()

@@ -1,0 +1,80 @@
+/* The matrix kernel NAME. Tiles are gathered a step ahead into registers, and pass through shared
+ * memory as float32. The including file says how they are multiplied. */
+
+KERNEL(THREADS, OWN > 16 || DEPTH > 16 ? 2 : 3)
+NAME(TENSORS, const clf_gemm_parameters parameters) {
+    SHARED quad memory[LARGER(2 * STEP_FLOATS, SLICES * PASS_FLOATS) / 4];
+    SHARED quad tables[LARGER((ROWS + COLUMNS + 2 * RING) * sizeof(spot),
+                              (ROWS + COLUMNS) * (sizeof(place) + sizeof(clf_offset))) /
+                       16];
+    LOCAL spot *spots = (LOCAL spot *)tables;
+    LOCAL float *tiles = (LOCAL float *)memory;
+    const clf_product *p = &parameters.product;
+    RELEASE_NEXT_KERNEL();
+    task t = task_of(&parameters);
+    unsigned length = t.term_end > t.term ? t.term_end - t.term : 0;
+    input data = input_of(&p->data, &parameters.data, ADDRESS(data), t);
+    input filter = input_of(&p->filter, &parameters.filter, ADDRESS(filter), t);
+    list_inputs(p, t, data, filter, spots);
+    list_terms(p, t, data, filter, 0, spots);
+    float sums[OWN], earlier[OWN];
+    UNROLLED
+    for (int i = 0; i < OWN; i++)
+        sums[i] = earlier[i] = 0;
+    AWAIT_INPUTS();
+    BARRIER();
+
+    /* Each turn gathers one step while it multiplies the step before. */
+    ROLLED
+    for (unsigned term = 0; term < length + DEPTH; term += DEPTH) {
+        unsigned data_bits[DATA_SHARE], filter_bits[FILTER_SHARE];
+        bool is_tail = term + DEPTH > length;
+        LOCAL float *next = tiles + term / DEPTH % 2 * STEP_FLOATS;
+        if (term < length) {
+            gather(data, p->dtype, is_tail, spots, ROWS, term, data_bits);
+            gather(filter, p->dtype, is_tail, spots + FILTER_TABLE, COLUMNS, term, filter_bits);
+        }
+        if (term > 0)
+            multiply(tiles + (term / DEPTH + 1) % 2 * STEP_FLOATS, sums);
+        if (term < length) {
+            stash(&p->data, p->dtype, ROWS, data_bits, next);
+            stash(&p->filter, p->dtype, COLUMNS, filter_bits, next + DEPTH * PITCH(ROWS));
+        }
+        if ((term + DEPTH) % (RING / 2) == 0 && term + DEPTH < length) {
+            list_terms(p, t, data, filter, term + DEPTH, spots);
+            if (TWO_LEVELS && (term + DEPTH) % LEVEL_TERMS == 0) {
+                UNROLLED
+                for (int i = 0; i < OWN; i++)
+                    earlier[i] += sums[i], sums[i] = 0;
+            }
+        }
+        BARRIER();
+    }
+    /* Even with one level, the addition frees the loop's registers from the order that stores need.
+     */
+    UNROLLED
+    for (int i = 0; i < OWN; i++)
+        sums[i] += earlier[i];
+
+    LOCAL place *table = (LOCAL place *)tables;
+    LOCAL clf_offset *residuals = (LOCAL clf_offset *)(table + ROWS + COLUMNS);
+    unsigned last = THREADS - 1 - THREAD;
+    if (THREAD < ROWS)
+        list_output(p, t, 0, &p->rows, t.row + THREAD, ADDRESS(bias), table + THREAD,
+                    residuals + THREAD);
+    if (last < COLUMNS)
+        list_output(p, t, 1, &p->columns, t.column + last, ADDRESS(bias), table + ROWS + last,
+                    residuals + ROWS + last);
+    BARRIER();
+    if (SLICES == 1 && parameters.stores_quads && (clf_offset)ADDRESS(out) % 16 == 0) {
+        store_blocks(p, sums, table, ADDRESS(out));
+        return;
+    }
+    ROLLED
+    for (unsigned pass = 0; pass < OWN_COLUMNS / 4; pass++) {
+        stage_sums(sums, pass, tiles);
+        BARRIER();
+        store_pass(p, pass, tiles, table, residuals, ADDRESS(out), ADDRESS(residual));
+        BARRIER();
+    }
+}

@@ -1,0 +1,47 @@
+# Compiles portable kernels to bundles of AMD code objects, with plain clang and lld, and embeds them.
+# A build without them still runs on HIP, through hipRTC.
+
+# By default a quick build without CUDA goes without these too.
+option(CLIFFLESS_HIP "Embed AMD code objects, if a clang can make them" ${CLIFFLESS_CUDA})
+set(CLIFFLESS_HIP_TARGETS gfx90a gfx942 gfx1030 gfx1100 gfx1150 gfx1200 CACHE STRING
+    "The AMD chips to embed code for")
+
+set(hip_flags ${CLIFFLESS_HIP_TARGETS})
+list(TRANSFORM hip_flags PREPEND --offload-arch=)
+list(APPEND hip_flags -x hip --offload-device-only -nogpulib -nogpuinc -O2)
+
+set(CLIFFLESS_WITH_HIP_CODE OFF)
+if(CLIFFLESS_HIP)
+    find_program(CLIFFLESS_HIP_CLANG NAMES amdclang clang-21 clang-20 clang-19 clang
+                 PATHS /opt/rocm/bin)
+    set(hip_failure "no clang")
+    if(CLIFFLESS_HIP_CLANG)
+        file(WRITE ${PROJECT_BINARY_DIR}/kernels/empty.hip "__attribute__((global)) void k() {}\n")
+        execute_process(COMMAND ${CLIFFLESS_HIP_CLANG} ${hip_flags} empty.hip -o empty.hipfb
+                        WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/kernels
+                        RESULT_VARIABLE hip_failure OUTPUT_QUIET ERROR_QUIET)
+    endif()
+    if(hip_failure)
+        message(STATUS "Cliffless: HIP will compile at run time: embedding code needs clang 19 "
+                       "with its lld and clang-offload-bundler")
+    else()
+        message(STATUS "Cliffless: AMD kernels by ${CLIFFLESS_HIP_CLANG}")
+        set(CLIFFLESS_WITH_HIP_CODE ON)
+    endif()
+endif()
+
+function(cliffless_hip_module name source defines)
+    if(NOT CLIFFLESS_WITH_HIP_CODE)
+        return()
+    endif()
+    list(TRANSFORM defines PREPEND -D)
+    file(GLOB headers ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/*.h)
+    set(binary ${PROJECT_BINARY_DIR}/kernels/${name}.hipfb)
+    add_custom_command(
+        OUTPUT ${binary}
+        COMMAND ${CLIFFLESS_HIP_CLANG} ${hip_flags} ${defines} ${source} -o ${binary}
+        DEPENDS ${source} ${headers}
+        COMMENT "Building HIP module ${name}"
+        VERBATIM)
+    cliffless_embed(hip/${name} ${binary})
+endfunction()

@@ -1,0 +1,40 @@
+/* What the three transforms of F(4x4, 3x3) share. The polynomials are evaluated at 0, +-NEAR, +-FAR
+ * and infinity, which rounds several times less than the usual 1 and 2 do. */
+
+#define TILE_HEIGHT 4
+#define TILE_WIDTH 4
+#define CHUNK_HEIGHT 3
+#define CHUNK_WIDTH 3
+#define STRIDE 1
+#define THREADS 128
+#define POINTS 36
+
+#define NEAR 0.625f
+#define FAR 1.5f
+#define NEAR_SQUARED (NEAR * NEAR)
+#define FAR_SQUARED (FAR * FAR)
+
+typedef struct pair {
+    unsigned item, channel;
+    clf_offset offset; /* of its first transformed value */
+} pair;
+
+/* Spare threads repeat the last pair. */
+FUNCTION pair pair_of(const clf_winograd_parameters *w) {
+    unsigned slow = smaller(BLOCK * THREADS + THREAD, w->count - 1);
+    pair p;
+    p.offset = w->matrix + (clf_offset)slow * 4;
+    unsigned fast = take(&slow, w->fastest);
+    p.item = w->first_item + (w->channel_is_fastest ? slow : fast);
+    p.channel = w->channel_is_fastest ? fast : slow;
+    return p;
+}
+
+FUNCTION bool is_spare(const clf_winograd_parameters *w) {
+    return BLOCK * THREADS + THREAD >= w->count;
+}
+
+FUNCTION GLOBAL float *point(const clf_winograd_parameters *w, GLOBAL char *matrices, pair p,
+                             unsigned i) {
+    return (GLOBAL float *)(matrices + p.offset + (clf_offset)(w->count * 4) * i);
+}

@@ -1,0 +1,15 @@
+/* On a model that the project has not been run on, each tensor-core kernel is tried on small
+ * problems before its first use. One failure sets them all aside. */
+#pragma once
+
+#include "core/plan.h"
+#include "gpu/device.h"
+
+/* The first number of each solver's variants. */
+enum { CLF_FORWARD_VARIANTS = 0, CLF_GRADIENT_VARIANTS = 48 };
+
+/* Below 64. Candidates of one variant launch the same kernels. */
+typedef int clf_variant_of(const clf_candidate *candidate);
+
+/* Call it once the plan's kernels have loaded. */
+clf_status clf_tc_check(const clf_plan *plan, clf_variant_of *variant_of);

@@ -1,0 +1,74 @@
+/* How long the tensor-core weight gradient takes. Times are in cycles unless they say otherwise. */
+#include "base/arithmetic.h"
+#include "gpu/solvers/nvidia/cost.h"
+#include "gpu/solvers/nvidia/gradient.h"
+
+#define LAUNCHES 1250.0
+#define BLOCK 844.0
+#define BLOCK_SUM 0.071
+#define SHORTEST_STEP 283.0
+#define WGMMA_SLOWDOWN 1.26
+#define MMA_SLOWDOWN 1.22
+#define TF32_SLOWDOWN 2.8
+#define SPLIT_SLOWDOWN 4.6
+
+/* Without halos, and with fewer warps for each tensor, loading costs more than going forward. */
+#define COPYING 6.5
+#define GATHERING 3.2
+#define LOADING_LATENCY 617.0
+
+#define PARTIAL_TRAFFIC 1.84
+#define ADDING_A_WEIGHT 1.03
+
+static double loading_cycles(const clf_factor *f, int slabs) {
+    int64_t slots = clf_min(slabs, f->tiling.slabs) * clf_row_elements(&f->problem);
+    return clf_slab_cycles(&f->problem, &f->tiling, slots) *
+           (clf_gathers(&f->tiling) ? GATHERING : COPYING);
+}
+
+static double product_slowdown(const clf_problem *p, bool hopper) {
+    if (hopper)
+        return WGMMA_SLOWDOWN;
+    clf_tc_math math = clf_tc_math_of(p);
+    return MMA_SLOWDOWN * (math == CLF_TC_SPLIT  ? SPLIT_SLOWDOWN
+                           : math == CLF_TC_TF32 ? TF32_SLOWDOWN
+                                                 : 1);
+}
+
+static double copying_seconds(const clf_gpu *gpu, const clf_factor *f) {
+    return f->copied_bytes > 0 ? clf_unfolding_seconds(gpu, &f->source, &f->source_tiling) : 0;
+}
+
+double clf_gradient_seconds(const clf_gpu *gpu, bool hopper, const clf_factor *x,
+                            const clf_factor *dy, const clf_config *config) {
+    const clf_problem *p = &x->problem;
+    int x_slabs = config->value[CLF_GRADIENT_X_SLABS];
+    int dy_slabs = config->value[CLF_GRADIENT_DY_SLABS];
+    int splits = config->value[CLF_GRADIENT_SPLITS];
+    double row = (double)clf_row_elements(p);
+    double tile = x_slabs * row * dy_slabs * row;
+    int64_t blocks = p->groups * clf_ceil_div(x->tiling.slabs, x_slabs) *
+                     clf_ceil_div(dy->tiling.slabs, dy_slabs) * splits;
+
+    double products = 64 * tile / clf_matrix_lanes(gpu, hopper) * product_slowdown(p, hopper);
+    double loading = loading_cycles(x, x_slabs) + loading_cycles(dy, dy_slabs) +
+                     (clf_gathers(&x->tiling) || clf_gathers(&dy->tiling)) * LOADING_LATENCY;
+    double slabs =
+        (double)(clf_min(x_slabs, x->tiling.slabs) + clf_min(dy_slabs, dy->tiling.slabs));
+    double fetching = clf_fetching_cycles(gpu, slabs * row * CLF_TC_ROW_BYTES, blocks);
+    double step =
+        clf_overlapped(clf_overlapped(products, SHORTEST_STEP), clf_overlapped(loading, fetching));
+    double steps = (double)clf_ceil_div(clf_gradient_steps(p, clf_has_planes(x, dy)), splits);
+    double waves = (double)clf_ceil_div(blocks, gpu->device.threads);
+    double summing = clf_overlapped(waves * steps * step * clf_cycle_seconds(gpu),
+                                    clf_moving_seconds(gpu, x->bytes + dy->bytes));
+
+    double filters = (double)(p->groups * p->out_channels);
+    double partial_bytes = filters * (double)x->tiling.slabs * row * splits * sizeof(float);
+    double weights = filters * (double)(p->in_channels * clf_volume(p->filter));
+    double fixed = LAUNCHES + waves * (BLOCK + BLOCK_SUM * tile) +
+                   ADDING_A_WEIGHT * weights / gpu->device.threads;
+    return copying_seconds(gpu, x) + copying_seconds(gpu, dy) + summing +
+           fixed * clf_cycle_seconds(gpu) +
+           PARTIAL_TRAFFIC * clf_moving_seconds(gpu, partial_bytes);
+}

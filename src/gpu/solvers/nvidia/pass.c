@@ -1,0 +1,133 @@
+#include "gpu/solvers/nvidia/pass.h"
+
+#include "base/arithmetic.h"
+#include "core/dtype.h"
+#include "core/phase.h"
+
+/* Position o and phase f stand for pixel o * stride + f - pad % stride. Every phase then reads the
+ * same few pixels of dy, each through its own taps of the filter. */
+static void fold_axis(const clf_problem *p, int axis, clf_pass *pass) {
+    clf_problem *forward = &pass->forward;
+    int64_t stride = p->stride[axis];
+    int64_t shift = (p->pad[axis] % stride + stride) % stride;
+    int64_t taps = clf_ceil_div(p->filter[axis], stride);
+    forward->in[axis] = p->out[axis];
+    forward->out[axis] = clf_ceil_div(p->in[axis] + shift, stride);
+    forward->filter[axis] = taps;
+    forward->stride[axis] = 1;
+    forward->pad[axis] = (taps - 1) * p->dilation[axis] - (p->pad[axis] - shift) / stride;
+    forward->w.axis[axis] = taps > 1 ? -stride * p->w.axis[axis] : 0;
+    pass->w_offset += (taps - 1) * stride * p->w.axis[axis];
+    pass->phase_stride[axis] = p->w.axis[axis];
+    pass->phases.whole[axis] = (int32_t)(p->filter[axis] - (taps - 1) * stride);
+    pass->phases.order.filter[axis] = clf_divisor_of(stride);
+    pass->phases.first[axis] = (int32_t)shift;
+    pass->phases.end[axis] = (int32_t)(p->in[axis] + shift - (forward->out[axis] - 1) * stride);
+}
+
+static const char *why_not_fold(const clf_problem *p) {
+    double channels = (double)p->in_channels;
+    for (int axis = 0; axis < CLF_AXES; axis++) {
+        channels *= (double)p->stride[axis];
+        if (p->stride[axis] > 1 && p->dilation[axis] > 1)
+            return "an axis has both a stride and a dilation";
+        if (p->math == CLF_MATH_STRICT && p->filter[axis] % p->stride[axis] != 0)
+            return "it would multiply by taps that the filter lacks";
+    }
+    if (p->epilogue.residual || p->epilogue.beta != 0)
+        return "with a stride it takes no residual and no beta";
+    return channels > CLF_TC_LARGEST_COUNT ? "the strides make too many phases" : NULL;
+}
+
+static void fold_phases(const clf_problem *p, clf_pass *pass) {
+    clf_problem *forward = &pass->forward;
+    int64_t phases = clf_volume(p->stride);
+    bool channels_last = p->x.channel == 1;
+    forward->direction = CLF_FORWARD;
+    forward->in_channels = p->out_channels;
+    forward->out_channels = p->in_channels * phases;
+    forward->x = p->y;
+    forward->y = p->x;
+    forward->w.outer = p->w.channel;
+    forward->w.channel = p->w.outer;
+    pass->phases.order.inner_channels = clf_divisor_of(channels_last ? p->in_channels : 1);
+    pass->phases.order.length = (int32_t)forward->out_channels;
+    pass->phases.inner = clf_divisor_of(channels_last ? 1 : phases);
+    pass->phases.channels = clf_divisor_of(p->in_channels);
+    for (int axis = 0; axis < CLF_AXES; axis++)
+        fold_axis(p, axis, pass);
+}
+
+static double unread_bytes(const clf_problem *p) {
+    if (p->direction != CLF_FORWARD)
+        return 0;
+    return clf_input_bytes(p, false) - clf_input_bytes(p, true);
+}
+
+const char *clf_pass_of(const clf_problem *p, clf_pass *pass) {
+    if (clf_written_role(p) == CLF_W)
+        return "is only for forward and backward-data";
+    *pass = (clf_pass){.forward = *p, .bytes = clf_problem_bytes(p) - unread_bytes(p)};
+    if (p->direction == CLF_BACKWARD_DATA &&
+        (p->stride[0] > 1 || p->stride[1] > 1 || p->stride[2] > 1)) {
+        const char *obstacle = why_not_fold(p);
+        if (!obstacle)
+            fold_phases(p, pass);
+        return obstacle;
+    }
+    if (p->direction == CLF_BACKWARD_DATA) {
+        clf_phase only = clf_phase_of(p, 0);
+        pass->forward = only.forward;
+        pass->w_offset = only.w_offset;
+    }
+    pass->forward = clf_problem_join_axes(&pass->forward);
+    pass->phases.inner = clf_divisor_of(1);
+    pass->phases.channels = clf_divisor_of(pass->forward.out_channels);
+    return NULL;
+}
+
+double clf_share_of_taps(const clf_pass *pass, const clf_tiling *t, int channels, int splits) {
+    const clf_tc_flat *order = &pass->phases.order;
+    if (!order->length || order->inner_channels.value % channels || splits > 1 ||
+        t->load == CLF_TC_FLAT)
+        return 1;
+    double share = 1;
+    for (int axis = 0; axis < CLF_AXES; axis++) {
+        double lacking = 1 - (double)pass->phases.whole[axis] / order->filter[axis].value;
+        /* Only the taps within a slab can be skipped. */
+        if (lacking > 0 && t->classes[axis] > 1)
+            return 1;
+        share *= 1 - lacking / (double)pass->forward.filter[axis];
+    }
+    return share;
+}
+
+/* `sizes` has a bit for each size that a run must divide. */
+static int32_t widest_run(const clf_problem *p, const clf_strides *y, const int64_t *unit,
+                          int64_t sizes) {
+    int64_t element = clf_dtype_size(p->dtype);
+    int32_t bytes = p->unaligned ? (int32_t)element : 16;
+    while (bytes > element &&
+           ((sizes & (bytes / element - 1)) || !clf_strides_align(p, y, unit, bytes)))
+        bytes /= 2;
+    return bytes;
+}
+
+clf_tc_store clf_best_store(const clf_pass *pass, const clf_tiling *t) {
+    /* Fewer single channels than this would leave most of a warp idle. */
+    enum { FEWEST_CHANNELS = 12 };
+    const clf_problem *p = &pass->forward;
+    clf_strides y = p->y;
+    int32_t bytes = widest_run(p, &y, &y.channel, pass->phases.channels.value);
+    if (y.channel == 1 && (bytes >= 8 || p->out_channels >= FEWEST_CHANNELS))
+        return (clf_tc_store){true, bytes};
+    if (pass->phases.order.length)
+        return (clf_tc_store){false, (int32_t)clf_dtype_size(p->dtype)};
+    /* Where a strip is the whole width and rows follow one another, a run may cross rows. */
+    int64_t sizes = p->out[2] | t->strip_width;
+    if (t->strip_width == p->out[2] && y.axis[1] == p->out[2]) {
+        sizes = p->out[1] * p->out[2];
+        y.axis[1] = 0;
+    }
+    return (clf_tc_store){false, widest_run(p, &y, &y.axis[2], sizes)};
+}

@@ -1,0 +1,57 @@
+#include "gpu/solvers/nvidia/unfold.h"
+
+#include "base/arithmetic.h"
+#include "core/dtype.h"
+
+#define MODEST_BYTES 0x1p26
+
+double clf_unfolded_bytes(const clf_problem *p, const clf_tiling *t) {
+    return (double)p->groups * (double)t->positions * (double)t->slabs * CLF_TC_ROW_BYTES;
+}
+
+bool clf_may_unfold(const clf_problem *p, double workspace_bytes) {
+    clf_view weights = clf_problem_view(p, CLF_W);
+    double weight_bytes = (double)(clf_view_elements(&weights) * clf_dtype_size(p->dtype));
+    return workspace_bytes < clf_fmin(clf_fmax(MODEST_BYTES, 2 * weight_bytes), INT32_MAX);
+}
+
+clf_strides clf_unfolded_strides(const clf_problem *p, const clf_tiling *t) {
+    int64_t pitch = t->slabs * clf_row_elements(p);
+    return (clf_strides){.outer = pitch * clf_volume(p->out),
+                         .group = pitch * t->positions,
+                         .channel = 1,
+                         .axis = {pitch * p->out[2] * p->out[1], pitch * p->out[2], pitch}};
+}
+
+clf_problem clf_unfolded_problem(const clf_problem *p, const clf_tiling *t) {
+    clf_problem unfolded = *p;
+    unfolded.x = clf_unfolded_strides(p, t);
+    unfolded.in_channels = unfolded.x.axis[2];
+    unfolded.batch = 1;
+    unfolded.in[2] = t->positions;
+    return unfolded;
+}
+
+clf_status clf_unfolder_build(clf_gpu *gpu, const clf_problem *p, const clf_tiling *t,
+                              clf_unfolder *unfolder) {
+    int64_t units = clf_ceil_div(t->positions, 32);
+    unfolder->parameters =
+        (clf_tc_unfolding){clf_input_of(p, t), clf_divisor_of(units), clf_divisor_of(t->slabs),
+                           (int32_t)(p->groups * t->slabs * units)};
+    return clf_tc_kernel(gpu, "unfold", clf_tc_type_name(p), "unfold", &unfolder->kernel);
+}
+
+/* It does not start early: its few blocks would crowd onto the first free multiprocessors. */
+clf_status clf_unfolder_run(clf_gpu *gpu, const clf_unfolder *unfolder, clf_buffer x,
+                            clf_buffer unfolded, void *stream) {
+    clf_gpu_launch launch = {
+        .blocks = {(uint32_t)clf_ceil_div(unfolder->parameters.warps, CLF_TC_UNFOLDING_WARPS), 1,
+                   1},
+        .threads = 32 * CLF_TC_UNFOLDING_WARPS,
+        .shared_bytes = 32 * CLF_TC_UNFOLDING_WARPS * CLF_TC_ROW_BYTES,
+        .buffer_count = 2,
+        .buffers = {x, unfolded},
+        .parameters = &unfolder->parameters,
+        .parameter_bytes = sizeof unfolder->parameters};
+    return gpu->ops->launch(gpu, unfolder->kernel, &launch, stream);
+}

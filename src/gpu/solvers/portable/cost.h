@@ -1,0 +1,29 @@
+/* The time of one portable kernel, from the work of one of its threads. The constants here and in
+ * the solvers were fitted together to timings on an H100, so none is a plain count; other devices
+ * scale by their float32 rate and their bandwidth. */
+#pragma once
+
+#include "gpu/device.h"
+
+typedef struct clf_kernel_work {
+    double blocks;
+    int threads;
+    int resident; /* blocks that fit on a multiprocessor */
+    /* For one warp: instructions, cycles of the load unit, sectors that pass between it and the
+     * last cache, and waits for memory in a row. */
+    double instructions, load_cycles, sectors, round_trips;
+    double bytes; /* of all the tensors, once */
+} clf_kernel_work;
+
+double clf_kernel_seconds(const clf_gpu *gpu, const clf_kernel_work *work);
+
+/* The most blocks that one launch may have. */
+static inline double clf_most_blocks(const clf_gpu *gpu) {
+    return gpu->api == CLF_GPU_HIP ? 0x1p24 - 1 : 0x1p31 - 1;
+}
+
+/* A float32 sum of this many terms, added in order, still meets the accuracy contract. */
+enum { CLF_LONGEST_PLAIN_SUM = 1 << 15 };
+
+/* Partial sums may take this much workspace. */
+#define CLF_MOST_PARTIAL_BYTES 0x1p26

@@ -1,0 +1,39 @@
+/* A module is one portable kernel in one shape. On a GPU model that the project has not been run
+ * on, it is tried on a small problem before its first use, and set aside if it fails. */
+#pragma once
+
+#include "gpu/device.h"
+
+/* The first number of each kernel's modules. */
+enum {
+    CLF_GEMM_MODULES = 0,
+    CLF_STENCIL_MODULES = 24,
+    CLF_GRADIENT_MODULES = 48,
+    CLF_WINOGRAD_MODULES = 60,
+    CLF_FINISH_MODULE = 63
+};
+
+/* A plan that uses the module, and needs at most CLF_PROBE_WORKSPACE. */
+typedef struct clf_probe {
+    const clf_solver *solver;
+    clf_config config;
+    const char *problem; /* without type and layout */
+    bool rounds_to_tf32;
+} clf_probe;
+
+enum { CLF_PROBE_WORKSPACE = 1 << 20 };
+
+typedef struct clf_module {
+    const char *name;
+    const void *shape; /* the ints of its row in the kernel's .shapes file */
+    size_t shape_bytes;
+    int number;
+    clf_probe probe;
+} clf_module;
+
+/* CLF_UNSUPPORTED if the module is set aside. */
+clf_status clf_module_kernel(clf_device *device, const clf_module *module, clf_gpu_kernel **kernel);
+
+static inline bool clf_module_is_set_aside(const clf_gpu *gpu, int number) {
+    return atomic_load_explicit(&gpu->set_aside, memory_order_relaxed) >> number & 1;
+}

@@ -1,0 +1,42 @@
+# Tests never touch the user's own tuning database or kernel cache.
+function(cliffless_test name)
+    cmake_parse_arguments(PARSE_ARGV 1 test "" "" "COMMAND;ENVIRONMENT;LABELS")
+    add_test(NAME ${name} COMMAND ${test_COMMAND})
+    list(APPEND test_ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/tests/cache)
+    if(WIN32)
+        list(APPEND test_ENVIRONMENT WINEPREFIX=${PROJECT_BINARY_DIR}/wine)
+        set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED wine)
+    endif()
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900
+                         ENVIRONMENT "${test_ENVIRONMENT}" LABELS "${test_LABELS}")
+endfunction()
+
+set(CLIFFLESS_TEST_PYTHON "" CACHE FILEPATH "A Python with pyproject.toml's test dependencies")
+if(NOT CLIFFLESS_TEST_PYTHON)
+    message(STATUS "Cliffless: the pytest suites are left out; they need CLIFFLESS_TEST_PYTHON")
+endif()
+
+# Runs pytest on the calling folder. Further arguments are variables for its environment.
+function(cliffless_pytest name)
+    if(CLIFFLESS_TEST_PYTHON AND (WIN32 OR NOT CMAKE_CROSSCOMPILING))
+        cliffless_test(${name} LABELS ${name}
+            COMMAND ${CLIFFLESS_TEST_PYTHON} -m pytest -q -rs -p no:cacheprovider -m "not slow"
+                    ${CMAKE_CURRENT_SOURCE_DIR}
+            ENVIRONMENT CLIFFLESS_BUILD=${PROJECT_BINARY_DIR} ${ARGN})
+    endif()
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+if(WIN32)
+    # The suites are written for POSIX and cmocka, and windows/stand_ins has what they need of both.
+    set(stand_ins ${CMAKE_CURRENT_SOURCE_DIR}/windows/stand_ins)
+    add_library(stand_ins STATIC ${stand_ins}/cmocka.c ${stand_ins}/posix.c)
+    target_include_directories(stand_ins PUBLIC ${stand_ins})
+    target_compile_options(stand_ins INTERFACE -include posix.h)
+    link_libraries(stand_ins cliffless_manifest)
+    list(FILTER suites INCLUDE REGEX "/(cli|conformance|cpu|ptx|windows)/CMakeLists.txt$")
+endif()
+foreach(suite IN LISTS suites)
+    get_filename_component(folder ${suite} DIRECTORY)
+    add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,20 @@
+cliffless_pytest(cli)
+
+add_library(fuzz_readers_objects OBJECT fuzz_readers.c)
+target_link_libraries(fuzz_readers_objects PRIVATE cliffless_workload)
+if(CMAKE_C_COMPILER_ID STREQUAL Clang)
+    file(GLOB audit_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cli/audit/*.c)
+    add_executable(fuzz_readers EXCLUDE_FROM_ALL ${audit_sources} ${PROJECT_SOURCE_DIR}/cli/output.c
+                   ${PROJECT_SOURCE_DIR}/cli/system.c ${PROJECT_SOURCE_DIR}/cli/system/posix.c)
+    target_link_libraries(fuzz_readers PRIVATE fuzz_readers_objects cliffless_workload m)
+    target_compile_definitions(fuzz_readers PRIVATE _GNU_SOURCE INSTALLED_FOLDER="")
+    target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
+endif()
+
+find_package(cmocka CONFIG QUIET)
+if(cmocka_FOUND AND NOT CMAKE_CROSSCOMPILING)
+    add_executable(test_sweep_cliffs test_sweep_cliffs.c ${PROJECT_SOURCE_DIR}/cli/sweep.c)
+    target_include_directories(test_sweep_cliffs PRIVATE ../unit)
+    target_link_libraries(test_sweep_cliffs PRIVATE cliffless_workload cmocka)
+    cliffless_test(test_sweep_cliffs COMMAND test_sweep_cliffs LABELS unit)
+endif()

@@ -1,0 +1,80 @@
+# The conformance suite on each instruction set. Thread counts that are odd, or more than the
+# machine has, give other blocks and split sums.
+
+# Random problems seldom reach every kernel, so each solver has some of its own, in both layouts.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS problems.txt products.txt)
+file(STRINGS problems.txt shapes)
+set(problems)
+foreach(shape IN LISTS shapes)
+    list(APPEND problems ${shape},nchw ${shape},nhwc)
+    if(NOT shape MATCHES "bwd-weights" AND NOT CLIFFLESS_SANITIZE)
+        list(APPEND problems ${shape},nhwc,bias,relu ${shape},nchw,bias,bf16)
+    endif()
+    if(shape MATCHES ",g(37|20)$")
+        list(APPEND problems ${shape},nchw,bias,relu ${shape},nchw,fp16 ${shape},nhwc,bias,bf16
+             ${shape},nhwc,relu,fp16)
+    endif()
+endforeach()
+
+file(STRINGS products.txt products)
+list(APPEND problems ${products})
+
+# So small that a NaN often falls at a border, beside lanes and rows that have no output.
+set(borders)
+foreach(shape n2,c3,5x5,k3,f3,g3,bwd-weights n2,c3,7x8,k3,f5,s2,p1,g3,bwd-weights
+              n2,c3,5x5,k3,f3,g3 n2,c3,7x8,k2,f3,s2,bwd-data n3,c7,9x8,k5,f3,p1
+              n2,c3,7x8,k3,f3,s2,d2,g3 n1,c3,4x7x6,k3,f3,p1,d2,g3,bwd-weights
+              n2,c3,5x7,k3,f3,s2,g3,bwd-weights n2,c3,4x3,k3,f3,g3,bwd-weights)
+    list(APPEND borders ${shape},strict,nchw ${shape},strict,nhwc)
+endforeach()
+
+math(EXPR cases "${CLIFFLESS_CONFORMANCE_CASES} / 3")
+set(lower_isas none)
+set(threads 1)
+foreach(isa IN LISTS CLIFFLESS_ISAS)
+    math(EXPR threads "${threads} * 2 + 1")
+    set(run conformance --device cpu --threads ${threads} --seed ${threads}0000)
+    cliffless_test(cpu_${isa}_random COMMAND ${run} --cases ${cases}
+                   ENVIRONMENT CLIFFLESS_ISA=${isa} LABELS cpu)
+    cliffless_test(cpu_${isa}_kernels COMMAND ${run} ${problems}
+                   ENVIRONMENT CLIFFLESS_ISA=${isa} LABELS cpu)
+    cliffless_test(cpu_${isa}_borders COMMAND ${run} --repeats 100 ${borders}
+                   ENVIRONMENT CLIFFLESS_ISA=${isa} LABELS cpu)
+    # A processor without this set reports a lower one.
+    set_tests_properties(cpu_${isa}_random cpu_${isa}_kernels cpu_${isa}_borders PROPERTIES
+                         SKIP_REGULAR_EXPRESSION ", (${lower_isas})\n")
+    string(APPEND lower_isas "|${isa}")
+endforeach()
+
+# AVX-512's tiles and plans on any x86-64 processor: its kernels, with plain C for its intrinsics.
+if(avx512 IN_LIST CLIFFLESS_ISAS AND NOT CLIFFLESS_SANITIZE AND NOT WIN32)
+    file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cpu/kernels/*.c)
+    file(GLOB suite CONFIGURE_DEPENDS ../conformance/*.c)
+    add_executable(sixteen_lanes ${kernels} ${suite} sixteen_lanes/processor.c)
+    target_include_directories(sixteen_lanes BEFORE PRIVATE sixteen_lanes/twins)
+    target_compile_definitions(sixteen_lanes PRIVATE CLF_ISA_avx512 CLF_SMALL_KERNELS)
+    target_compile_options(sixteen_lanes PRIVATE -O1 -Wno-psabi)
+    target_link_libraries(sixteen_lanes PRIVATE cliffless_internal cliffless_static m)
+    target_link_options(sixteen_lanes PRIVATE LINKER:--wrap=clf_processor_detect)
+    set(run sixteen_lanes --threads 16 --seed 160000)
+    cliffless_test(cpu_sixteen_lanes_random COMMAND ${run} --cases ${cases} LABELS cpu)
+    cliffless_test(cpu_sixteen_lanes_kernels COMMAND ${run} ${problems} LABELS cpu)
+endif()
+
+find_program(AARCH64_COMPILER aarch64-linux-gnu-gcc)
+find_program(AARCH64_EMULATOR qemu-aarch64)
+if(neon IN_LIST CLIFFLESS_ISAS OR CLIFFLESS_SANITIZE OR WIN32)
+    return()
+elseif(NOT AARCH64_COMPILER OR NOT AARCH64_EMULATOR)
+    message(STATUS "Cliffless: no AArch64 compiler and qemu-user, so the NEON test is left out")
+    return()
+endif()
+set(cross ${CMAKE_CURRENT_BINARY_DIR}/aarch64)
+cliffless_test(cpu_neon_cross LABELS cross COMMAND ${CMAKE_CTEST_COMMAND}
+               --build-and-test ${PROJECT_SOURCE_DIR} ${cross}
+               --build-generator ${CMAKE_GENERATOR} --build-target conformance --build-noclean
+               --build-options --toolchain ${PROJECT_SOURCE_DIR}/cmake/aarch64-linux-gnu.cmake
+                               -DCLIFFLESS_CUDA=OFF -DCLIFFLESS_WERROR=${CLIFFLESS_WERROR}
+                               -DCLIFFLESS_CONFORMANCE_CASES=160
+               --test-command ${CMAKE_CTEST_COMMAND} -R cpu_neon -j2 --no-tests=error
+                              --output-on-failure)

@@ -1,0 +1,14 @@
+/* Claims AVX-512, and the level 2 cache of a processor that has it. */
+#include "base/processor.h"
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker sets these names. */
+clf_processor __real_clf_processor_detect(void);
+clf_processor __wrap_clf_processor_detect(void);
+
+clf_processor __wrap_clf_processor_detect(void) {
+    clf_processor processor = __real_clf_processor_detect();
+    processor.avx512 = true;
+    processor.level2_bytes = 2 << 20;
+    return processor;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */

@@ -1,0 +1,31 @@
+/* Holds the project's own declarations of the CUDA driver against NVIDIA's header. */
+#include "gpu/kernels/nvidia/parameters.h"
+#include "gpu/runtimes/cuda_driver.h"
+
+#if __has_include(<cuda.h>)
+#include <cuda.h>
+
+#define SAME(ours, theirs) _Static_assert((long)(ours) == (long)(theirs), #ours " is not " #theirs)
+
+SAME(CLF_CU_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY);
+SAME(CLF_CU_NO_DEVICE, CUDA_ERROR_NO_DEVICE);
+SAME(CLF_CU_STREAM_NON_BLOCKING, CU_STREAM_NON_BLOCKING);
+SAME(CLF_CU_CAPTURE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED);
+SAME(CLF_CU_FUNCTION_STATIC_SHARED, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+SAME(CLF_CU_FUNCTION_MAX_DYNAMIC_SHARED, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+SAME(CLF_CU_LAUNCH_CLUSTER, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+SAME(CLF_CU_LAUNCH_STARTS_EARLY, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+SAME(CLF_CU_DEVICE_CLOCK_KHZ, CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
+SAME(CLF_CU_DEVICE_MULTIPROCESSORS, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+SAME(CLF_CU_DEVICE_MEMORY_CLOCK_KHZ, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
+SAME(CLF_CU_DEVICE_MEMORY_BUS_BITS, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH);
+SAME(CLF_CU_DEVICE_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+SAME(CLF_CU_DEVICE_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+SAME(CLF_CU_DEVICE_MAX_SHARED, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+SAME(sizeof(clf_tensor_map), sizeof(CUtensorMap));
+SAME(sizeof(clf_cu_launch_attribute), sizeof(CUlaunchAttribute));
+SAME(offsetof(clf_cu_launch_attribute, value), offsetof(CUlaunchAttribute, value));
+SAME(sizeof(clf_cu_launch_config), sizeof(CUlaunchConfig));
+SAME(offsetof(clf_cu_launch_config, stream), offsetof(CUlaunchConfig, hStream));
+SAME(offsetof(clf_cu_launch_config, attribute_count), offsetof(CUlaunchConfig, numAttrs));
+#endif

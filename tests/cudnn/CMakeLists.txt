@@ -1,0 +1,43 @@
+if(TARGET cliffless_cudnn AND NOT CLIFFLESS_SANITIZE)
+    cliffless_pytest(cudnn)
+endif()
+
+# The calls that need no GPU, with the CPU in its place.
+find_package(cmocka CONFIG QUIET)
+if(NOT cmocka_FOUND OR NOT TARGET cliffless_cudnn OR CMAKE_CROSSCOMPILING)
+    return()
+endif()
+
+foreach(interface legacy backend)
+    set(name test_cudnn_${interface})
+    add_executable(${name} test_${interface}.c)
+    target_include_directories(${name} PRIVATE ../unit)
+    target_link_libraries(${name} PRIVATE cliffless_cudnn cmocka m)
+    cliffless_test(${name} COMMAND ${name} LABELS unit
+                   ENVIRONMENT CLIFFLESS_CUDNN_DEVICE=cpu CLIFFLESS_CUDNN_FORWARD=0)
+endforeach()
+
+# The emulator needs C++ with _Float16. ThreadSanitizer cannot follow its coroutines.
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER OR CLIFFLESS_SANITIZE MATCHES thread)
+    return()
+endif()
+enable_language(CXX)
+include(CheckSourceCompiles)
+check_source_compiles(CXX "_Float16 half; int main() {}" CLIFFLESS_CXX_HAS_FLOAT16)
+if(CLIFFLESS_CXX_HAS_FLOAT16)
+    add_library(cudnn_emulator OBJECT emulator/emulator.cpp)
+    target_include_directories(cudnn_emulator PRIVATE emulator ${PROJECT_SOURCE_DIR}/compat/cudnn)
+    set_target_properties(cudnn_emulator PROPERTIES CXX_STANDARD 17 COMPILE_OPTIONS "")
+    target_compile_options(cudnn_emulator PRIVATE -O1 -fno-exceptions -fno-rtti)
+    if(CLIFFLESS_SANITIZE MATCHES address)
+        target_compile_options(cudnn_emulator PRIVATE -fsanitize=${CLIFFLESS_SANITIZE})
+    endif()
+
+    add_executable(test_cudnn_kernels test_kernels.c emulator/gpu.c)
+    target_include_directories(test_cudnn_kernels PRIVATE ../unit)
+    target_link_libraries(test_cudnn_kernels PRIVATE cudnn_emulator cliffless_cudnn_objects cmocka m)
+    set_target_properties(test_cudnn_kernels PROPERTIES LINKER_LANGUAGE C)
+    cliffless_test(test_cudnn_kernels COMMAND test_cudnn_kernels LABELS unit)
+endif()

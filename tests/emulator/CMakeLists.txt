@@ -1,0 +1,75 @@
+# The conformance suite on emulated tensor cores: see machine.h.
+if(NOT CLIFFLESS_WITH_CUDA OR CMAKE_CROSSCOMPILING OR CLIFFLESS_SANITIZE)
+    return()
+endif()
+enable_language(CXX)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_FLAGS_RELEASE -O1)
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "-Wno-psabi;-fno-strict-aliasing;-U_FORTIFY_SOURCE")
+
+add_library(emulator OBJECT machine.cpp driver.cpp)
+target_link_libraries(emulator PUBLIC cliffless_internal cliffless_static)
+target_link_options(emulator INTERFACE LINKER:--wrap=clf_cuda_load_driver LINKER:--export-dynamic)
+target_compile_definitions(emulator PRIVATE MODULE_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
+
+file(GLOB suite CONFIGURE_DEPENDS ../conformance/*.c)
+add_executable(emulated_conformance ${suite})
+target_link_libraries(emulated_conformance PRIVATE emulator)
+
+find_package(cmocka CONFIG QUIET)
+if(cmocka_FOUND)
+    add_executable(test_kernel_check test_kernel_check.c ../conformance/draw.c)
+    target_include_directories(test_kernel_check PRIVATE ../unit)
+    target_link_libraries(test_kernel_check PRIVATE emulator cmocka)
+    cliffless_test(test_kernel_check LABELS emulated COMMAND test_kernel_check)
+endif()
+
+function(emulated_module name source)
+    set(source ${PROJECT_SOURCE_DIR}/src/gpu/kernels/nvidia/${source})
+    set_source_files_properties(${source} PROPERTIES LANGUAGE CXX)
+    add_library(${name} MODULE ${source})
+    target_include_directories(${name} PRIVATE . twins)
+    target_link_libraries(${name} PRIVATE cliffless_internal)
+    target_compile_definitions(${name} PRIVATE ${ARGN})
+    target_compile_options(${name} PRIVATE -include cuda_language.h -fvisibility=hidden
+                           -fsanitize=alignment -fsanitize-undefined-trap-on-error)
+    set_target_properties(${name} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY cuda)
+    add_dependencies(emulator ${name})
+endfunction()
+
+foreach(math FLOAT16 BFLOAT16 TF32 SPLIT)
+    string(TOLOWER ${math} suffix)
+    string(COMPARE EQUAL ${math} SPLIT small_tiles_only)
+    set(defines MATH=CLF_TC_${math} SMALL_TILES_ONLY=${small_tiles_only})
+    emulated_module(wgmma.${suffix} forward.cu ${defines} HOPPER=1)
+    emulated_module(mma.${suffix} forward.cu ${defines} HOPPER=0)
+    emulated_module(pack_weights.${suffix} pack_weights.cu ${defines})
+    emulated_module(mma_gradient.${suffix} mma_gradient.cu ${defines} HOPPER=0)
+    if(math MATCHES 16)
+        emulated_module(wgmma_gradient.${suffix} wgmma_gradient.cu ${defines} HOPPER=1)
+    endif()
+    if(NOT math STREQUAL SPLIT)
+        emulated_module(add_splits.${suffix} add_splits.cu ${defines})
+        emulated_module(unfold.${suffix} unfold.cu ${defines})
+    endif()
+endforeach()
+
+set(run emulated_conformance --device cuda --work 3e5 --configs 2)
+cliffless_test(emulated_wgmma LABELS emulated COMMAND ${run} --solver wgmma --cases 60)
+cliffless_test(emulated_wgmma-gradient LABELS emulated COMMAND ${run} --solver wgmma-gradient --cases 40)
+foreach(solver mma mma-gradient)
+    cliffless_test(emulated_${solver} LABELS emulated COMMAND ${run} --solver ${solver} --cases 25
+                   ENVIRONMENT CLIFFLESS_EMULATED_CARD=sm_86)
+endforeach()
+
+# One problem for each way of loading or storing that random ones seldom reach.
+cliffless_test(emulated_wgmma_loads LABELS emulated COMMAND ${run} --solver wgmma --configs 4
+               n2,c72,4x8,k136,f1,fp16 n1,c40,9x9,k136,f1,tf32,nhwc n2,c69,5x5,k136,f1,bf16,bias
+               n1,c69,7x9,k13,f3,p1,fp16,nhwc n1,c8,9x11,k24,f3,s2,p1,bf16,nhwc,bwd-data
+               n1,c24,21,k5,f5,s3,p2,transposed,bias n2,c32,9x12,k72,f3,s2,p1,fp16,nhwc,bwd-data
+               n2,c64,7x8,k24,f1,s2,tf32,nhwc,bwd-data,bias n1,c32,4x5x13,k8,f1x2x5,s2x1x3,nhwc,bwd-data)
+cliffless_test(emulated_mma_planes LABELS emulated ENVIRONMENT CLIFFLESS_EMULATED_CARD=sm_86
+               COMMAND ${run} --solver mma n3,c72,5x8,k40,f1,fp16 n3,c40,5x8,k40,f1,tf32)
+cliffless_test(emulated_gradient_loads LABELS emulated COMMAND ${run} --solver wgmma-gradient
+               n3,c72,9x11,k72,f3x2,s1x2,d2x1,p2x0,fp16,nhwc,bwd-weights
+               n2,c24,8x9,k40,f3,p1,bf16,bwd-weights n2,c136,8x9,k24,f1,fp16,bwd-weights)

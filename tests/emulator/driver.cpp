@@ -1,0 +1,162 @@
+// A stand-in for the CUDA driver, linked in place of the real one's loader. Its GPU is a Hopper
+// with few multiprocessors, or as CLIFFLESS_EMULATED_CARD says, and runs the emulator's builds of
+// the tensor-core modules.
+#include "machine.h"
+
+#define _Alignas alignas
+extern "C" {
+#include "gpu/embedded.h"
+#include "gpu/kernels/nvidia/parameters.h"
+#include "gpu/runtimes/cuda_driver.h"
+}
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <dlfcn.h>
+#include <map>
+#include <string>
+
+namespace {
+
+constexpr int INVALID_VALUE = 1, NOT_FOUND = 500;
+
+struct Function {
+    std::string name;
+    void *entry;
+};
+
+std::map<void *, Function> functions;
+std::vector<void *> contexts;
+
+bool is_hopper() {
+    const char *card = std::getenv("CLIFFLESS_EMULATED_CARD");
+    return !card || std::string(card) != "sm_86";
+}
+
+int attribute_of(int which) {
+    const std::map<int, int> values = {{CLF_CU_DEVICE_MULTIPROCESSORS, 12},
+                                       {CLF_CU_DEVICE_CLOCK_KHZ, 1980000},
+                                       {CLF_CU_DEVICE_MAJOR, is_hopper() ? 9 : 8},
+                                       {CLF_CU_DEVICE_MINOR, is_hopper() ? 0 : 6},
+                                       {CLF_CU_DEVICE_MAX_SHARED, (is_hopper() ? 227 : 99) * 1024}};
+    return values.count(which) ? values.at(which) : 0;
+}
+
+int load_module(void **module, const void *image) {
+    const clf_embedded_file *file = clf_embedded_files;
+    while (file->begin != image)
+        file++;
+    *module = dlopen((std::string(MODULE_FOLDER "/") + file->name + ".so").c_str(), RTLD_NOW);
+    return *module ? 0 : NOT_FOUND;
+}
+
+int find_function(void **function, void *module, const char *name) {
+    void *entry = dlsym(module, name);
+    *function = &(functions[entry] = {name, entry});
+    return entry ? 0 : NOT_FOUND;
+}
+
+template <typename Parameters, size_t... Buffer>
+void call(void *entry, void **arguments, std::index_sequence<Buffer...>) {
+    using Kernel = void (*)(decltype((void)Buffer, (void *)nullptr)..., Parameters);
+    reinterpret_cast<Kernel>(entry)(*static_cast<void **>(arguments[Buffer])...,
+                                    *static_cast<Parameters *>(arguments[sizeof...(Buffer)]));
+}
+
+int launch(const clf_cu_launch_config *config, void *handle, void **arguments, void **) {
+    const Function &function = *static_cast<Function *>(handle);
+    if (contexts.empty() || int(config->shared_bytes) > attribute_of(CLF_CU_DEVICE_MAX_SHARED))
+        return INVALID_VALUE;
+    unsigned cluster = 1;
+    for (unsigned i = 0; i < config->attribute_count; i++)
+        if (config->attributes[i].id == CLF_CU_LAUNCH_CLUSTER)
+            cluster = config->attributes[i].value[0];
+    emulator::launch(config->blocks[0], config->threads[0], cluster, config->shared_bytes, [&] {
+        if (function.name == "pack")
+            call<clf_tc_packing>(function.entry, arguments, std::make_index_sequence<2>());
+        else if (function.name == "add_splits")
+            call<clf_tc_adding>(function.entry, arguments, std::make_index_sequence<2>());
+        else if (function.name == "unfold")
+            call<clf_tc_unfolding>(function.entry, arguments, std::make_index_sequence<2>());
+        else if (function.name.rfind("sum_products", 0) == 0)
+            call<clf_tc_gradient>(function.entry, arguments, std::make_index_sequence<3>());
+        else
+            call<clf_tc_forward>(function.entry, arguments, std::make_index_sequence<5>());
+    });
+    return 0;
+}
+
+int encode_map(void *opaque, int type, uint32_t rank, void *base, const uint64_t *size,
+               const uint64_t *stride, const uint32_t *box, const uint32_t *, int, int, int, int) {
+    constexpr int TYPE_16_BITS = 1, TYPE_TF32 = 11;
+    emulator::Map map = {static_cast<char *>(base),
+                         {},
+                         {type == TYPE_16_BITS ? 2U : 4U},
+                         {box[0], box[1]},
+                         type == TYPE_TF32};
+    bool valid = !contexts.empty() && rank == 4 && uintptr_t(opaque) % 64 == 0 &&
+                 uintptr_t(base) % 16 == 0 && box[0] * map.stride[0] == 128 && box[1] <= 256;
+    for (int i = 0; i < 4; i++) {
+        map.size[i] = size[i];
+        map.stride[i] = i ? stride[i - 1] : map.stride[0];
+        valid &= size[i] > 0 && size[i] <= 1ULL << 32 &&
+                 (!i || (map.stride[i] % 16 == 0 && map.stride[i] < 1ULL << 40));
+    }
+    std::memcpy(opaque, &map, sizeof map);
+    return valid ? 0 : INVALID_VALUE;
+}
+
+int encode_windows(void *opaque, int type, uint32_t rank, void *base, const uint64_t *size,
+                   const uint64_t *stride, const int *lower, const int *upper, uint32_t channels,
+                   uint32_t pixels, const uint32_t *step, int, int, int, int) {
+    const uint32_t box[] = {channels, pixels};
+    int result = encode_map(opaque, type, rank, base, size, stride, box, step, 0, 0, 0, 0);
+    auto &map = *static_cast<emulator::Map *>(opaque);
+    for (int i = 0; i < 2; i++) {
+        map.lower[i] = lower[i];
+        map.upper[i] = upper[i];
+        map.step[i] = step[1 + i];
+    }
+    return result;
+}
+
+} // namespace
+
+extern "C" clf_status __wrap_clf_cuda_load_driver() { // NOLINT(bugprone-reserved-identifier)
+    clf_cu.error_name = [](int, const char **name) { return *name = "emulator error", 0; };
+    clf_cu.device_count = [](int *count) { return *count = 1, 0; };
+    clf_cu.device_get = [](int *handle, int) { return *handle = 0; };
+    // The name spares each run the check of its kernels at first use.
+    clf_cu.device_name = [](char *name, int size, int) {
+        return std::snprintf(name, size, "NVIDIA H100, emulated"), 0;
+    };
+    clf_cu.device_attribute = [](int *value, int which, int) {
+        return *value = attribute_of(which), 0;
+    };
+    clf_cu.primary_retain = [](void **context, int) { return *context = &contexts, 0; };
+    clf_cu.primary_release = [](int) { return 0; };
+    clf_cu.context_current = [](void **context) {
+        return *context = contexts.empty() ? nullptr : contexts.back(), 0;
+    };
+    clf_cu.context_push = [](void *context) { return contexts.push_back(context), 0; };
+    clf_cu.context_pop = [](void **) { return contexts.pop_back(), 0; };
+    clf_cu.allocate = [](void **base, size_t bytes) { return posix_memalign(base, 256, bytes); };
+    clf_cu.release = [](void *base) { return std::free(base), 0; };
+    clf_cu.write = clf_cu.read =
+        clf_cu.copy = [](void *to, const void *from, size_t bytes, void *) {
+            return std::memcpy(to, from, bytes), 0;
+        };
+    clf_cu.stream_create = [](void **stream, unsigned) { return *stream = &functions, 0; };
+    clf_cu.stream_destroy = clf_cu.stream_synchronize =
+        clf_cu.module_unload = [](void *) { return 0; };
+    clf_cu.capture_exchange_mode = [](int *) { return 0; };
+    clf_cu.module_load = load_module;
+    clf_cu.module_function = find_function;
+    clf_cu.function_get = [](int *value, int, void *) { return *value = 0; };
+    clf_cu.function_set = [](void *, int, int) { return 0; };
+    clf_cu.launch = launch;
+    clf_cu.encode_tensor_map = encode_map;
+    clf_cu.encode_window_map = encode_windows;
+    return CLF_OK;
+}

@@ -1,0 +1,59 @@
+# Most of these tests' time is PoCL compiling each kernel once.
+set(CLIFFLESS_OPENCL_CASES 250 CACHE STRING "Random problems in each OpenCL conformance run")
+set(cases --device opencl --cases ${CLIFFLESS_OPENCL_CASES} --work 5e5)
+cliffless_test(conformance_opencl COMMAND conformance ${cases} LABELS opencl)
+cliffless_test(conformance_opencl_winograd LABELS opencl
+               COMMAND conformance --device opencl --solver winograd --configs 1
+                       n2,c20,17x13,k33,f3,p1,bias,residual,gelu
+                       n1,c32,9x23,k16,f3,d2,p2,nhwc,fp16,bwd-data
+                       n1,c16,2x11x12,k40,f1x3x3,bf16,beta=0.5)
+# Positions that do not fit one word need the matrix kernel's far shapes, and 129 columns leave an
+# edge for a narrower tile.
+cliffless_test(conformance_opencl_gemm LABELS opencl
+               COMMAND conformance --device opencl --solver gemm --configs 3
+                       n2,c9,3x4x5,k35,f3,d2000,p2000,bias
+                       n2,c9,3x4x5,k35,f3,d2000,p2000,nhwc,fp16,bwd-data
+                       n2,c9,3x4x5,k35,f3,d2000,p2000,bf16,bwd-weights
+                       n1,c64,40x40,k129,f3,p1,bias)
+cliffless_test(conformance_hip COMMAND conformance --device hip LABELS gpu)
+
+foreach(program survey hip_code_objects)
+    add_executable(${program} ${program}.c)
+    target_link_libraries(${program} PRIVATE cliffless_internal cliffless_static)
+endforeach()
+cliffless_test(hip_code_objects COMMAND hip_code_objects ${CLIFFLESS_HIP_TARGETS} LABELS hip)
+
+find_program(CLIFFLESS_TEST_CXX NAMES c++ clang++)
+find_path(CLIFFLESS_HIP_HEADERS hip/hip_runtime_api.h PATHS /opt/rocm/include)
+find_path(CLIFFLESS_OPENCL_HEADERS CL/cl.h)
+foreach(driver HIP OPENCL)
+    string(TOLOWER ${driver} name)
+    if(NOT CLIFFLESS_TEST_CXX OR NOT CLIFFLESS_${driver}_HEADERS)
+        message(STATUS "Cliffless: the test ${name}_table needs the ${name} headers, and is left out")
+        continue()
+    endif()
+    cliffless_test(${name}_table LABELS ${name}
+                   COMMAND ${CLIFFLESS_TEST_CXX} -std=c++17 -fsyntax-only -DCHECK_${driver}
+                           -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src
+                           -idirafter ${CLIFFLESS_${driver}_HEADERS}
+                           ${CMAKE_CURRENT_SOURCE_DIR}/driver_tables.cpp)
+endforeach()
+
+# These load real drivers, so they are labelled apart from the unit tests.
+find_package(cmocka CONFIG QUIET)
+if(cmocka_FOUND AND NOT CMAKE_CROSSCOMPILING)
+    set(names opencl far_offsets hip)
+    set(labels opencl opencl hip)
+    foreach(name label IN ZIP_LISTS names labels)
+        add_executable(test_${name} test_${name}.c)
+        target_link_libraries(test_${name} PRIVATE cliffless_internal cliffless_static cmocka)
+        cliffless_test(test_${name} COMMAND test_${name} LABELS ${label})
+    endforeach()
+
+    # The system's runtime may be too old for hipRTC to compile without a GPU.
+    set(CLIFFLESS_TEST_HIP_LIBRARIES "" CACHE PATH "The lib folder of ROCm 6 or later")
+    if(EXISTS ${CLIFFLESS_TEST_HIP_LIBRARIES}/libamdhip64.so)
+        cliffless_test(test_hip_recent COMMAND test_hip LABELS hip
+                       ENVIRONMENT LD_LIBRARY_PATH=${CLIFFLESS_TEST_HIP_LIBRARIES})
+    endif()
+endif()

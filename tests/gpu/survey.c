@@ -1,0 +1,117 @@
+/* Times and checks the candidates for each problem on standard input, beside their estimates. It is
+ * how cost models are fitted, and how kernels are checked at full size.
+ *
+ *     survey DEVICE [MOST_CANDIDATES [SOLVER_PREFIX...]] < problems
+ *
+ * Exits with 1 if any result is wrong. */
+#include "core/describe.h"
+#include "find/rig.h"
+#include "reference/accuracy.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Candidates estimated at this many times the best are not run. */
+#define HOPELESS 5
+
+enum { MOST_REPEATS = 40 };
+
+static const clf_scrutiny glance = {
+    .multiply_adds = 100000, .fewest_samples = 2, .most_samples = 64, .scanned_bytes = 16384};
+
+/* A glance's few samples can put a right result just past the bound. */
+static const clf_scrutiny second_look = {
+    .multiply_adds = 100000, .fewest_samples = 256, .most_samples = 256, .scanned_bytes = 16384};
+
+typedef struct survey {
+    clf_device *device;
+    long most;
+    char **prefixes;
+} survey;
+
+static clf_status measure(clf_rig *rig, const clf_plan *plan, double *seconds, double *error) {
+    clf_status status = clf_rig_mount(rig, plan);
+    if (status == CLF_OK)
+        status = clf_rig_reset_output(rig);
+    if (status == CLF_OK)
+        status = clf_rig_time(rig, 1, seconds);
+    if (status == CLF_OK)
+        status = clf_rig_error(rig, &glance, error);
+    if (status == CLF_OK && *error > clf_error_bound(&rig->problem) &&
+        *error < 3 * clf_error_bound(&rig->problem))
+        status = clf_rig_error(rig, &second_look, error);
+    if (status != CLF_OK || *seconds > 2e-3)
+        return status;
+    int repeats = (int)(1e-3 / *seconds) + 2;
+    return clf_rig_time(rig, repeats < MOST_REPEATS ? repeats : MOST_REPEATS, seconds);
+}
+
+static bool try_candidate(clf_rig *rig, const clf_candidate *candidate) {
+    clf_plan *plan = NULL;
+    double seconds = 0;
+    double error = 0;
+    clf_status status = clf_plan_build(rig->device, &rig->problem, candidate, &plan);
+    if (status == CLF_OK)
+        status = measure(rig, plan, &seconds, &error);
+    bool is_right = status == CLF_OK && error <= clf_error_bound(&rig->problem);
+    printf("  %10.2f us, estimate %10.2f, error %.1e  %s %s%s\n", seconds * 1e6,
+           candidate->seconds * 1e6, error, candidate->solver->name, plan ? plan->config_text : "",
+           is_right ? "" : "  WRONG");
+    if (status != CLF_OK)
+        printf("  %s\n", clf_last_error());
+    clf_plan_release(plan);
+    return is_right;
+}
+
+static bool is_wanted(const survey *s, const clf_solver *solver) {
+    for (char **prefix = s->prefixes; *prefix; prefix++)
+        if (strncmp(solver->name, *prefix, strlen(*prefix)) == 0)
+            return true;
+    return !*s->prefixes;
+}
+
+static bool try_problem(const survey *s, const char *text) {
+    static clf_candidates list;
+    clf_conv_desc conv = {.size = sizeof conv};
+    clf_problem problem;
+    clf_rig rig;
+    printf("%s\n", text);
+    if (clf_conv_parse(text, &conv) || clf_problem_from_conv(&conv, &problem) ||
+        clf_rig_open(&rig, s->device, &problem)) {
+        printf("  %s\n", clf_last_error());
+        return false;
+    }
+    list.count = 0;
+    list.max_workspace = SIZE_MAX;
+    for (const clf_solver *const *solver = s->device->solvers; *solver; solver++)
+        if (is_wanted(s, *solver))
+            clf_ask_solver(*solver, s->device, &problem, &list);
+    bool all_right = true;
+    for (int i = 0; i < list.count && i < s->most; i++)
+        if (list.item[i].seconds <= HOPELESS * list.item[0].seconds)
+            all_right &= try_candidate(&rig, &list.item[i]);
+    clf_rig_close(&rig);
+    return all_right;
+}
+
+int main(int argc, char **argv) {
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    clf_device_desc desc = {.size = sizeof desc, .name = argv[1]};
+    survey s = {.most = argc > 2 ? strtol(argv[2], NULL, 10) : CLF_MOST_CANDIDATES,
+                .prefixes = argv + (argc > 3 ? 3 : argc)};
+    if (clf_device_open(&desc, &s.device) != CLF_OK) {
+        puts(clf_last_error());
+        return 1;
+    }
+    printf("# %s: %d units, %.4g operations and %.4g bytes a second\n", s.device->model,
+           s.device->threads, s.device->peak_flops, s.device->bytes_per_second);
+    bool all_right = true;
+    for (char line[CLF_CONV_TEXT_SIZE]; fgets(line, sizeof line, stdin);) {
+        line[strcspn(line, "#\n")] = '\0';
+        if (line[0])
+            all_right &= try_problem(&s, line);
+    }
+    clf_device_close(s.device);
+    return !all_right;
+}

@@ -1,0 +1,52 @@
+/* What can be known of HIP without an AMD GPU. */
+#include "../unit/testing.h"
+#include "base/memory.h"
+#include "gpu/runtimes/hip_driver.h"
+#include "gpu/source.h"
+
+#include <stdbool.h>
+#include <unistd.h>
+
+static clf_status open_hip(void *context) {
+    clf_device_desc desc = {.size = sizeof desc, .name = "hip", .context = context};
+    clf_device *device;
+    clf_status status = clf_device_open(&desc, &device);
+    clf_device_close(device);
+    return status;
+}
+
+TEST(without_a_gpu_the_message_says_what_is_missing) {
+    if (access("/dev/kfd", F_OK) == 0)
+        skip();
+    bool has_runtime = clf_hip_load_driver() == CLF_OK;
+    assert_refused(open_hip(NULL), CLF_UNAVAILABLE, has_runtime ? "no AMD GPU" : "libamdhip64");
+}
+
+TEST(a_context_is_refused) { assert_refused(open_hip("context"), CLF_INVALID_ARGUMENT, "context"); }
+
+TEST(hiprtc_compiles_for_a_chip_without_embedded_code) {
+    int version = 0;
+    /* Older compilers ask the GPU what it is, whatever they are told. */
+    if (clf_hip_load_driver() != CLF_OK || clf_hip.version(&version) != 0 || version < 60000000)
+        skip();
+    static const char *const modules[] = {"gemm-64-64-16-4-4-0", "stencil-2-2-3-3-1-1-128-8"};
+    for (size_t i = 0; i < sizeof modules / sizeof *modules; i++) {
+        char *source;
+        void *code;
+        size_t bytes;
+        assert_ok(clf_module_source(modules[i], &source));
+        assert_ok(clf_hip_compile(source, "gfx1101", &code, &bytes));
+        assert_memory_equal(code, "\177ELF", 4);
+        clf_free(code);
+        clf_free(source);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(without_a_gpu_the_message_says_what_is_missing),
+        cmocka_unit_test(a_context_is_refused),
+        cmocka_unit_test(hiprtc_compiles_for_a_chip_without_embedded_code),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

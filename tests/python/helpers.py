@@ -1,0 +1,44 @@
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import cliffless
+import pytest
+import torch
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
+on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+
+
+@contextmanager
+def routed(**options):
+    """Every convolution in the block must reach the library, and there must be some."""
+    cliffless.reset_stats()
+    with cliffless.enable(**options):
+        yield
+    assert cliffless.stats()["routed"] > 0
+    assert cliffless.stats()["reasons"] == {}
+
+
+def error_of(actual, expected):
+    actual, expected = actual.detach().double().cpu(), expected.detach().double().cpu()
+    assert actual.shape == expected.shape
+    return float((actual - expected).norm() / expected.norm().clamp_min(1e-300))
+
+
+def assert_same(run, bound=2e-5):
+    """`run` gives a tensor or a tuple of them, alike with and without the library."""
+    expected = run()
+    with routed():
+        actual = run()
+    pairs = zip(actual, expected, strict=True) if type(actual) is tuple else [(actual, expected)]
+    for ours, theirs in pairs:
+        assert ours.dtype == theirs.dtype
+        assert error_of(ours, theirs) <= bound
+    return actual, expected
+
+
+def python(*arguments):
+    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done

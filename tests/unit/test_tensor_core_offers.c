@@ -1,0 +1,55 @@
+/* What the tensor-core solvers offer, which needs no GPU. */
+#include "core/describe.h"
+#include "gpu/solvers/nvidia/forward.h"
+#include "gpu/solvers/nvidia/solvers.h"
+#include "testing.h"
+
+static const clf_gpu hopper = {.device = {.threads = 132,
+                                          .peak_flops = 6.7e13,
+                                          .matrix_flops = 1e15,
+                                          .bytes_per_second = 3.3e12},
+                               .api = CLF_GPU_CUDA,
+                               .capability = 90,
+                               .max_shared_bytes = 227 << 10};
+
+static clf_candidates offers;
+
+static void ask(const clf_solver *solver, const char *text) {
+    clf_conv_desc conv = {.size = sizeof conv};
+    clf_problem problem;
+    assert_ok(clf_conv_parse(text, &conv));
+    assert_ok(clf_problem_from_conv(&conv, &problem));
+    offers.count = 0;
+    offers.max_workspace = SIZE_MAX;
+    clf_ask_solver(solver, &hopper.device, &problem, &offers);
+}
+
+/* In one block, these 600,000 terms would drift past TF32's bound. */
+TEST(a_very_long_sum_is_split_or_declined) {
+    ask(&clf_wgmma_solver, "c600000,4x4,k8,f1,tf32,nhwc");
+    assert_true(offers.count > 0);
+    for (int i = 0; i < offers.count; i++)
+        assert_true(offers.item[i].config.value[CLF_FORWARD_SPLITS] >= 5);
+    ask(&clf_mma_solver, "c600000,4x4,k8,f1,tf32,nhwc");
+    assert_int_equal(offers.count, 0);
+    ask(&clf_mma_solver, "c600000,4x4,k8,f1,fp32,nhwc");
+    assert_true(offers.count > 0);
+}
+
+TEST(copies_of_the_input_keep_the_workspace_modest) {
+    static const char *const problems[] = {"n256,c512,27x27,k1024,f1,fp16",
+                                           "n256,c512,27x27,k1024,f1,fp16,bwd-weights"};
+    for (int i = 0; i < 2; i++) {
+        ask(i ? &clf_wgmma_gradient_solver : &clf_wgmma_solver, problems[i]);
+        assert_true(offers.count > 0);
+        for (int j = 0; j < offers.count; j++)
+            assert_true(offers.item[j].workspace_bytes <= 64 << 20);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_very_long_sum_is_split_or_declined),
+        cmocka_unit_test(copies_of_the_input_keep_the_workspace_modest)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
