@@ -1,6 +1,8 @@
 /* Depthwise layers with short filters, on the sliding kernels: with channels along the vectors, or
  * a plane at a time. A tensor that the kernel can take as it is stays in place; others are staged
- * in blocks. The weight gradient takes the same blocks, and reads the output instead. */
+ * in blocks. The weight gradient takes the same blocks, and reads the output instead. Backward-data
+ * at stride 2 upsamples: its nest has dy for x and dx for y, and keeps the layer's stride and
+ * padding. */
 #pragma once
 
 #include "base/arithmetic.h"
@@ -16,7 +18,7 @@ typedef struct clf_sliding_choice {
 typedef struct clf_sliding {
     const clf_cpu *cpu;
     clf_nest nest; /* of the forward pass */
-    bool is_gradient;
+    bool is_gradient, upsamples;
     clf_sliding_choice choice;
     clf_slide_kernel *kernel;
     bool x_in_place, y_in_place;
@@ -41,6 +43,24 @@ static inline int64_t clf_sliding_channel_blocks(const clf_sliding *s) {
 /* The weights of one block's channels, as the kernels take them. */
 static inline int64_t clf_sliding_filter_floats(const clf_sliding *s) {
     return clf_volume(s->nest.problem.filter) * clf_spread_pitch(s->size[CLF_G]);
+}
+
+/* The positions of x, padding included, that `count` outputs from `start` read along an axis. */
+static inline clf_range clf_sliding_inputs(const clf_sliding *s, int axis, int64_t start,
+                                           int64_t count) {
+    const clf_problem *p = &s->nest.problem;
+    if (s->upsamples)
+        return (clf_range){clf_floor_div(start + p->pad[axis] - p->filter[axis], 2) + 1,
+                           clf_floor_div(start + p->pad[axis] + count - 1, 2) + 1};
+    int64_t first = start * p->stride[axis] - p->pad[axis];
+    return (clf_range){first, first + clf_reach(p, axis, count)};
+}
+
+/* The most of them that any `count` outputs read inside x. */
+static inline int64_t clf_sliding_reach(const clf_sliding *s, int axis, int64_t count) {
+    const clf_problem *p = &s->nest.problem;
+    return clf_min(p->in[axis],
+                   s->upsamples ? (count + p->filter[axis]) / 2 : clf_reach(p, axis, count));
 }
 
 /* sliding_plan.c. Why the kernels that `choice` names cannot take a depthwise layer, or NULL. */

@@ -28,10 +28,12 @@ static void fetch_input(const clf_sliding *s, const clf_block *block, const void
     const clf_problem *p = &s->nest.problem;
     int64_t offset = block->start[CLF_N] * p->x.outer + block->start[CLF_G] * p->x.group;
     for (int i = 0; i < 2; i++) {
-        int64_t first = block->start[CLF_ROW + i] * p->stride[1 + i] - p->pad[1 + i];
-        clf_range kept = clf_range_inside(first, 1, clf_reach(p, 1 + i, block->count[CLF_ROW + i]),
-                                          p->in[1 + i]);
-        slide->first[i] = -kept.begin;
+        int64_t start = block->start[CLF_ROW + i];
+        clf_range read = clf_sliding_inputs(s, 1 + i, start, block->count[CLF_ROW + i]);
+        int64_t first = read.begin;
+        clf_range kept = clf_range_inside(first, 1, read.end - first, p->in[1 + i]);
+        slide->first[i] =
+            s->upsamples ? start + p->pad[1 + i] - 2 * (first + kept.begin) : -kept.begin;
         slide->in_size[i] = kept.end - kept.begin;
         slide->x_pitch[i] = p->x.axis[1 + i];
         offset += slide->in_size[i] ? (first + kept.begin) * p->x.axis[1 + i] : 0;

@@ -50,7 +50,7 @@ static void choose_kernel(clf_sliding *s) {
     bool reads = (s->choice.by_planes ? p->x.axis[2] : p->x.group) == 1 && !is_worth_spreading(s);
     bool writes = (s->choice.by_planes ? p->y.axis[2] : p->y.group) == 1 &&
                   clf_is_simple(&p->epilogue) && p->epilogue.alpha == 1;
-    bool rolls = !s->choice.by_planes && (p->filter[0] == 1 || s->is_gradient) &&
+    bool rolls = !s->choice.by_planes && !s->upsamples && (p->filter[0] == 1 || s->is_gradient) &&
                  p->filter[1] == 3 && p->filter[2] == 3 && (!reads || !taps_alias(p));
     if (s->is_gradient) {
         s->kernel = s->choice.by_planes ? kernels->slide_planes_gradient
@@ -60,9 +60,12 @@ static void choose_kernel(clf_sliding *s) {
         s->y_in_place = writes && is_float32;
         return;
     }
-    s->kernel = s->choice.by_planes ? kernels->slide_planes
-                : rolls             ? kernels->slide_3x3
-                                    : kernels->slide;
+    if (s->upsamples)
+        s->kernel = s->choice.by_planes ? kernels->upsample_planes : kernels->upsample;
+    else
+        s->kernel = s->choice.by_planes ? kernels->slide_planes
+                    : rolls             ? kernels->slide_3x3
+                                        : kernels->slide;
     s->x_in_place = reads && (is_float32 || (rolls && writes));
     s->y_in_place = writes && (is_float32 || (rolls && reads) || s->choice.by_planes);
 }
@@ -72,6 +75,12 @@ static clf_problem forward_pass(const clf_problem *p) {
     forward.direction = CLF_FORWARD;
     if (p->direction == CLF_BACKWARD_WEIGHTS)
         forward.epilogue = (clf_epilogue){.alpha = 1};
+    if (p->direction == CLF_BACKWARD_DATA) {
+        forward.x = p->y;
+        forward.y = p->x;
+        memcpy(forward.in, p->out, sizeof forward.in);
+        memcpy(forward.out, p->in, sizeof forward.out);
+    }
     return clf_problem_join_axes(&forward);
 }
 
@@ -81,8 +90,17 @@ static int64_t stride_in_a_phase(const clf_problem *p, int axis) {
     return p->stride[axis] / clf_gcd(p->stride[axis], p->dilation[axis]);
 }
 
+static bool can_upsample(const clf_problem *p) {
+    for (int axis = 1; axis < CLF_AXES; axis++)
+        if (p->stride[axis] != 2 || p->dilation[axis] != 1)
+            return false;
+    return p->filter[0] == 1 && p->stride[0] == 1 && p->pad[0] == 0;
+}
+
 const char *clf_sliding_objection(const clf_problem *problem, clf_sliding_choice choice) {
     clf_problem p = forward_pass(problem);
+    if (problem->direction == CLF_BACKWARD_DATA && !can_upsample(&p))
+        return "takes backward-data only in 2-D, at stride 2 without dilation";
     int64_t taps = p.filter[sliding_axis(choice)];
     int64_t stride = stride_in_a_phase(&p, sliding_axis(choice));
     for (int axis = 0; axis < CLF_AXES; axis++)
@@ -92,8 +110,8 @@ const char *clf_sliding_objection(const clf_problem *problem, clf_sliding_choice
         return "needs at most 7 taps along an axis, at stride 1 or 2";
     if (p.dilation[sliding_axis(choice)] > MOST_PHASES && (choice.by_planes || p.x.group != 1))
         return "with channels first, the phases of so wide a dilation would be too short";
-    if (choice.by_planes && (taps < 3 || taps % 2 == 0 || stride != p.stride[2]))
-        return "needs 3, 5 or 7 filter rows, and the same stride both ways";
+    if (choice.by_planes && stride != p.stride[2])
+        return "needs the same stride both ways";
     return choice.by_planes && p.x.group == 1 && p.y.group == 1 ? "the channels are innermost"
                                                                 : NULL;
 }
@@ -103,6 +121,7 @@ double clf_sliding_init(clf_sliding *s, const clf_cpu *cpu, const clf_problem *p
     s->cpu = cpu;
     s->choice = choice;
     s->is_gradient = p->direction == CLF_BACKWARD_WEIGHTS;
+    s->upsamples = p->direction == CLF_BACKWARD_DATA;
     clf_problem forward = forward_pass(p);
     clf_nest_init(&s->nest, &forward);
     int axis = s->sliding_axis = sliding_axis(choice);

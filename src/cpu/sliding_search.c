@@ -53,7 +53,25 @@ static int64_t tiles_along(const clf_sliding *s) {
     return phases * clf_ceil_div(clf_ceil_div(outputs, phases), CLF_SLIDING_OUTPUTS);
 }
 
+/* Each output meets a quarter of the taps. A plane's tiles are two vectors wide. */
+static double upsampling_cycles(const clf_sliding *s) {
+    const clf_problem *p = &s->nest.problem;
+    const int64_t *size = s->size;
+    int64_t lanes = s->cpu->kernels->lanes;
+    double vector = 0.25 * (double)clf_volume(p->filter) * s->cpu->fma_cycles + 1.5;
+    if (!s->choice.by_planes)
+        return (double)(clf_ceil_div(size[CLF_G], lanes) * size[CLF_ROW]) *
+               ((double)size[CLF_COLUMN] * vector +
+                (double)(tiles_along(s) * (10 + 2 * p->filter[1])));
+    double across = (double)clf_ceil_div(size[CLF_COLUMN], 2 * lanes) + (lanes > 4 ? 0 : 3);
+    double down =
+        2 * vector * (double)size[CLF_ROW] + (double)(tiles_along(s) * (10 + 4 * p->filter[2]));
+    return (double)size[CLF_G] * (PLANE_CYCLES + across * down);
+}
+
 static double kernel_cycles(const clf_sliding *s) {
+    if (s->upsamples)
+        return upsampling_cycles(s);
     const clf_problem *p = &s->nest.problem;
     const int64_t *size = s->size;
     int64_t lanes = s->cpu->kernels->lanes;
@@ -112,8 +130,8 @@ static double layers_read(const clf_sliding *s, int64_t rows, int64_t width) {
 static double estimate(void *data, const int64_t size[CLF_LOOPS]) {
     clf_sliding *s = data;
     const clf_problem *p = &s->nest.problem;
-    int64_t rows = clf_min(p->in[1], clf_reach(p, 1, size[CLF_ROW]));
-    int64_t width = clf_min(p->in[2], clf_reach(p, 2, size[CLF_COLUMN]));
+    int64_t rows = clf_sliding_reach(s, 1, size[CLF_ROW]);
+    int64_t width = clf_sliding_reach(s, 2, size[CLF_COLUMN]);
     memcpy(s->size, size, sizeof s->size);
     s->weight_floats = p->packed || s->is_gradient ? 0 : clf_sliding_filter_floats(s);
     s->x_floats = s->x_in_place ? 0 : p->filter[0] * buffer_floats(s, rows, width);
@@ -152,7 +170,8 @@ double clf_sliding_search(clf_sliding *s) {
     for (int loop = 0; loop < CLF_LOOPS; loop++)
         total[loop] = loop < CLF_C && loop != CLF_LAYER ? s->nest.total[loop] : 1;
     clf_growth growth = {.total = total, .estimate = estimate, .data = s};
-    growth.unit[s->choice.by_planes ? CLF_COLUMN : CLF_G] = LINE_FLOATS;
+    growth.unit[s->choice.by_planes ? CLF_COLUMN : CLF_G] =
+        (s->upsamples && s->choice.by_planes ? 2 : 1) * LINE_FLOATS;
     growth.unit[CLF_O + s->sliding_axis] = CLF_SLIDING_OUTPUTS * s->phases;
     growth.least[CLF_COLUMN] = 64;
     int64_t size[CLF_LOOPS];

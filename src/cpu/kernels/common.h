@@ -10,7 +10,8 @@ clf_product_kernel CLF_KERNEL(gemm), CLF_KERNEL(narrow), CLF_KERNEL(lanewise), C
     CLF_KERNEL(dot);
 clf_matrix_kernel CLF_KERNEL(outer), CLF_KERNEL(inner), CLF_KERNEL(sweep);
 clf_slide_kernel CLF_KERNEL(slide), CLF_KERNEL(slide_3x3), CLF_KERNEL(slide_planes),
-    CLF_KERNEL(slide_gradient), CLF_KERNEL(slide_3x3_gradient), CLF_KERNEL(slide_planes_gradient);
+    CLF_KERNEL(slide_gradient), CLF_KERNEL(slide_3x3_gradient), CLF_KERNEL(slide_planes_gradient),
+    CLF_KERNEL(upsample), CLF_KERNEL(upsample_planes);
 void CLF_KERNEL(spread)(const clf_spread *spread);
 void CLF_KERNEL(interleave)(const clf_interleaving *rows);
 clf_strip_kernel CLF_KERNEL(transform_input), CLF_KERNEL(transform_weights),
@@ -51,22 +52,24 @@ INLINE void fetch_lines(const void *first, int lines) {
     }
 }
 
-/* Defines the two kernels that run body(slide, taps, stride) with both numbers as constants. */
-#define SLIDING_PAIR(body, taps)                                                                   \
-    static void slide_##taps##_by_1(const clf_slide *s) { body(s, taps, 1); }                      \
-    static void slide_##taps##_by_2(const clf_slide *s) { body(s, taps, 2); }
-#define SLIDING_NAMES(taps) [taps] = {slide_##taps##_by_1, slide_##taps##_by_2}
+#define SLIDING_PAIR(body, taps, one, other)                                                       \
+    static void slide_##taps##_a(const clf_slide *s) { body(s, taps, one); }                       \
+    static void slide_##taps##_b(const clf_slide *s) { body(s, taps, other); }
+#define SLIDING_NAMES(taps) [taps] = {slide_##taps##_a, slide_##taps##_b}
 
-/* Defines slide_with(), for 3, 5 or 7 taps. */
-#define SLIDING_KERNELS(body)                                                                      \
-    SLIDING_PAIR(body, 3)                                                                          \
-    SLIDING_PAIR(body, 5)                                                                          \
-    SLIDING_PAIR(body, 7)                                                                          \
-    static void slide_with(int64_t taps, const clf_slide *s) {                                     \
-        static clf_slide_kernel *const kernels[][2] = {SLIDING_NAMES(3), SLIDING_NAMES(5),         \
-                                                       SLIDING_NAMES(7)};                          \
-        kernels[taps][s->stride - 1](s);                                                           \
-    }
+/* Defines by_taps[1 to 7][2]: kernels that run body(slide, taps, one or other), with both numbers
+ * as constants. */
+#define SLIDING_KERNELS(body, one, other)                                                          \
+    SLIDING_PAIR(body, 1, one, other)                                                              \
+    SLIDING_PAIR(body, 2, one, other)                                                              \
+    SLIDING_PAIR(body, 3, one, other)                                                              \
+    SLIDING_PAIR(body, 4, one, other)                                                              \
+    SLIDING_PAIR(body, 5, one, other)                                                              \
+    SLIDING_PAIR(body, 6, one, other)                                                              \
+    SLIDING_PAIR(body, 7, one, other)                                                              \
+    static clf_slide_kernel *const by_taps[][2] = {                                                \
+        SLIDING_NAMES(1), SLIDING_NAMES(2), SLIDING_NAMES(3), SLIDING_NAMES(4),                    \
+        SLIDING_NAMES(5), SLIDING_NAMES(6), SLIDING_NAMES(7)};
 
 INLINE int lanes_of(int vector, int vectors, int last) {
     return vector + 1 < vectors ? LANES : last;

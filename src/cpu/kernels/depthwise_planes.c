@@ -1,6 +1,7 @@
 /* A depthwise filter slides down each plane, with a row's pixels along the vectors. Each input
  * vector meets all the taps of a filter column, which stay in registers. Padding is masked. */
 #include "cpu/kernels/access.h"
+#include "cpu/kernels/strided_row.h"
 
 enum { ROWS = CLF_SLIDING_OUTPUTS, LEAST_FLOATS_AHEAD = 512 };
 
@@ -43,6 +44,39 @@ INLINE void add_filter_column(const clf_slide *s, const band *at, vec *sum, cons
     }
 }
 
+/* All of a filter at stride 2. Even and odd rows go apart, as each meets half of the weights. */
+INLINE void add_square(const clf_slide *s, const band *at, vec *sum, const float *x,
+                       int32_t position, const float *weights, int side) {
+    row_bounds bounds = row_bounds_at(position, s->in_size[1]);
+    const float *next = share_to_fetch(s, x, position);
+    UNROLLED for (int parity = 0; parity < 2; parity++) {
+        vec weight[MOST_SHARING_TAPS][MOST_SHARING_TAPS];
+        UNROLLED for (int r = parity; r < side; r += 2) {
+            const float *from = weights + r * side * s->weight_pitch;
+            UNROLLED for (int tap = 0; tap < side; tap++, from += s->weight_pitch) {
+                OPAQUE(from);
+                weight[r][tap] = vec_splat(*from);
+            }
+        }
+        const float *row = x + position + parity * s->x_pitch[0];
+        UNROLLED for (int i = parity; i < 2 * (ROWS - 1) + side; i += 2, row += 2 * s->x_pitch[0]) {
+            OPAQUE(row);
+            if (__builtin_expect(!(at->exists >> i & 1), 0))
+                continue;
+            vec value[MOST_SHARING_TAPS];
+            fetch_lines(next + (parity * ROWS + i / 2) * 2 * LINE_FLOATS, 2);
+            read_strided_row(row, &bounds, value, side);
+            UNROLLED for (int tap = 0; tap < side; tap++) {
+                UNROLLED for (int r = parity; r < side; r += 2) {
+                    int output = (i - r) / 2;
+                    if (i >= r && output < ROWS)
+                        sum[output] = vec_add_product(sum[output], value[tap], weight[r][tap]);
+                }
+            }
+        }
+    }
+}
+
 INLINE void store_rows(const clf_slide *s, const band *at, vec *sum, int64_t out, clf_dtype dtype,
                        int lanes) {
     UNROLLED for (int i = 0; i < ROWS; i++, out += s->out_pitch[0]) {
@@ -69,9 +103,12 @@ INLINE void slide_tile(const clf_slide *s, const band *at, int64_t column, int f
     const float *weights = at->weights;
     const float *x = at->x;
     for (int64_t left = s->layers; left > 0; left--, x += s->x_layer) {
-        for (int tap = 0; tap < s->taps; tap++)
-            add_filter_column(s, at, sum, x, position + tap * (int32_t)s->dilation,
-                              weights + tap * s->weight_pitch, filter_rows, stride);
+        if (shares_loads(s, filter_rows, stride))
+            add_square(s, at, sum, x, position, weights, filter_rows);
+        else
+            for (int tap = 0; tap < s->taps; tap++)
+                add_filter_column(s, at, sum, x, position + tap * (int32_t)s->dilation,
+                                  weights + tap * s->weight_pitch, filter_rows, stride);
         weights += filter_rows * s->taps * s->weight_pitch;
     }
     UNROLLED for (int i = 0; i < ROWS && stride == 2; i++) { sum[i] = vec_unshuffle(sum[i]); }
@@ -98,7 +135,7 @@ INLINE void slide_band(const clf_slide *s, const band *at, int filter_rows, int 
     int64_t next_out = at->out + clf_max(ROWS * s->out_pitch[0], LEAST_FLOATS_AHEAD);
     int64_t last = clf_max(s->out_size[1] - LANES, 0); /* it overlaps the one before */
     for (int64_t column = 0; column < s->out_size[1]; column += LANES) {
-        if (s->prefetches)
+        if (s->prefetches && !shares_loads(s, filter_rows, stride))
             fetch_lines(next_x + column * ROWS * stride * stride, TILE_LINES * stride * stride);
         fetch_lines(clf_element(s->dtype, s->out, next_out + column * ROWS), TILE_LINES);
         slide_tile(s, at, clf_min(column, last), filter_rows, stride);
@@ -121,16 +158,16 @@ INLINE void slide_channels(const clf_slide s, int filter_rows, int stride) {
     }
 }
 
-/* The usual filter gets a copy of the loops in which its two ones are constants. */
+/* The usual filters get a copy of the loops in which their two ones are constants. */
 INLINE void slide_planes(const clf_slide *given, int filter_rows, int stride) {
     clf_slide usual = *given;
     usual.layers = usual.dilation = 1;
-    if (given->layers == 1 && given->dilation == 1)
+    if (filter_rows >= 3 && filter_rows % 2 == 1 && given->layers == 1 && given->dilation == 1)
         slide_channels(usual, filter_rows, stride);
     else
         slide_channels(*given, filter_rows, stride);
 }
 
-SLIDING_KERNELS(slide_planes)
+SLIDING_KERNELS(slide_planes, 1, 2)
 
-void CLF_KERNEL(slide_planes)(const clf_slide *s) { slide_with(s->filter_rows, s); }
+void CLF_KERNEL(slide_planes)(const clf_slide *s) { by_taps[s->filter_rows][s->stride - 1](s); }

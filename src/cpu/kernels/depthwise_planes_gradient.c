@@ -1,6 +1,6 @@
 /* The weight gradient of depthwise_planes.c. A tile of dy stays in registers and meets one filter
  * column after another. Each tap has a vector of sums, whose lanes are added when a plane ends. */
-#include "cpu/kernels/common.h"
+#include "cpu/kernels/strided_row.h"
 
 enum { ROWS = CLF_SLIDING_OUTPUTS, FLOATS_AHEAD = 1024 };
 
@@ -40,6 +40,41 @@ INLINE void add_filter_column(const clf_slide *s, const band *at, const vec *dy,
     UNROLLED for (int r = 0; r < filter_rows; r++) { sums[r] += sum[r]; }
 }
 
+/* All of a filter at stride 2. Even and odd rows go apart, as each meets half of the sums. */
+INLINE void add_square(const clf_slide *s, const band *at, const vec *dy, int32_t position,
+                       vec_ints wanted, column_of_sums *sums, int side) {
+    row_bounds bounds = row_bounds_at(position, s->in_size[1]);
+    const float *next = share_to_fetch(s, at->x, position);
+    UNROLLED for (int parity = 0; parity < 2; parity++) {
+        vec sum[MOST_SHARING_TAPS][MOST_SHARING_TAPS];
+        UNROLLED for (int r = parity; r < side; r += 2) {
+            UNROLLED for (int tap = 0; tap < side; tap++) { sum[r][tap] = (vec){0}; }
+        }
+        const float *row = at->x + position + parity * s->x_pitch[0];
+        UNROLLED for (int i = parity; i < 2 * (ROWS - 1) + side; i += 2, row += 2 * s->x_pitch[0]) {
+            OPAQUE(row);
+            if (__builtin_expect(!(at->exists >> i & 1), 0))
+                continue;
+            vec value[MOST_SHARING_TAPS];
+            fetch_lines(next + (parity * ROWS + i / 2) * 2 * LINE_FLOATS, 2);
+            read_strided_row(row, &bounds, value, side);
+            UNROLLED for (int r = parity; r < side; r += 2) {
+                int output = (i - r) / 2;
+                if (i < r || output >= ROWS || __builtin_expect(output >= at->rows, 0))
+                    continue;
+                UNROLLED for (int tap = 0; tap < side; tap++) {
+                    sum[r][tap] = vec_add_product(sum[r][tap], value[tap], dy[output]);
+                }
+            }
+        }
+        UNROLLED for (int r = parity; r < side; r += 2) {
+            UNROLLED for (int tap = 0; tap < side; tap++) {
+                sums[tap][r] += vec_select(wanted, sum[r][tap], (vec){0});
+            }
+        }
+    }
+}
+
 INLINE void add_band(const clf_slide *s, const band *at, column_of_sums *sums, int filter_rows,
                      int stride) {
     enum { TILE_LINES = ROWS * LANES / LINE_FLOATS };
@@ -47,7 +82,7 @@ INLINE void add_band(const clf_slide *s, const band *at, column_of_sums *sums, i
     const float *next_x = at->x + clf_max(band_floats, FLOATS_AHEAD);
     const float *next_dy = at->dy + clf_max(ROWS * s->out_pitch[0], FLOATS_AHEAD);
     for (int64_t column = 0; column < s->out_size[1]; column += LANES) {
-        if (s->prefetches)
+        if (s->prefetches && !shares_loads(s, filter_rows, stride))
             fetch_lines(next_x + column * ROWS * stride * stride, TILE_LINES * stride * stride);
         fetch_lines(next_dy + column * ROWS, TILE_LINES);
         int lanes = (int)clf_min(s->out_size[1] - column, LANES);
@@ -59,9 +94,12 @@ INLINE void add_band(const clf_slide *s, const band *at, column_of_sums *sums, i
             dy[i] = i < at->rows ? vec_load_where(from, wanted) : (vec){0};
         }
         int32_t position = (int32_t)(s->first[1] + column * stride);
-        for (int tap = 0; tap < s->taps; tap++)
-            add_filter_column(s, at, dy, position + tap * (int32_t)s->dilation, lanes, sums[tap],
-                              filter_rows, stride);
+        if (shares_loads(s, filter_rows, stride))
+            add_square(s, at, dy, position, wanted, sums, filter_rows);
+        else
+            for (int tap = 0; tap < s->taps; tap++)
+                add_filter_column(s, at, dy, position + tap * (int32_t)s->dilation, lanes,
+                                  sums[tap], filter_rows, stride);
     }
 }
 
@@ -86,6 +124,8 @@ INLINE void add_planes(const clf_slide *given, int filter_rows, int stride) {
     }
 }
 
-SLIDING_KERNELS(add_planes)
+SLIDING_KERNELS(add_planes, 1, 2)
 
-void CLF_KERNEL(slide_planes_gradient)(const clf_slide *s) { slide_with(s->filter_rows, s); }
+void CLF_KERNEL(slide_planes_gradient)(const clf_slide *s) {
+    by_taps[s->filter_rows][s->stride - 1](s);
+}

@@ -151,12 +151,16 @@ enum { CLF_MOST_SLIDING_TAPS = 7, CLF_LONGEST_SLIDING_FILTER = 15, CLF_SLIDING_O
  *
  *     slide          Channels lie along the vectors, and a filter row has up to 7 adjacent taps.
  *     slide_3x3      The same for flat 3x3 filters. x, out and the bias have `dtype`.
- *     slide_planes   A row's pixels lie along the vectors, and a filter has 3, 5 or 7 adjacent
+ *     slide_planes   A row's pixels lie along the vectors, and a filter has up to 7 adjacent
  *                    rows. Both axes have the same stride, and rows are shorter than 2^30. out and
  *                    the bias have `dtype`.
  *
  * All else is float32. Each has a gradient kernel, all in float32, which reads dy from `out` and
- * adds the weight gradient of one layer to `gradient`, which is laid out as the weights are. */
+ * adds the weight gradient of one layer to `gradient`, which is laid out as the weights are.
+ *
+ * upsample and upsample_planes are slide and slide_planes transposed, for one layer at stride 2
+ * without dilation. Along each axis, output i takes x[j] times tap t where first + i = 2 * j + t.
+ */
 typedef struct clf_slide {
     clf_dtype dtype;
     int taps, stride; /* along a row; the stride is 1 or 2 */
@@ -222,7 +226,7 @@ typedef struct clf_kernels {
     clf_move_kernel *finish; /* buffer to tensor, through the epilogue */
     clf_product_kernel *gemm, *narrow, *lanewise, *planar, *dot;
     clf_matrix_kernel *outer, *inner;
-    clf_slide_kernel *slide, *slide_3x3, *slide_planes;
+    clf_slide_kernel *slide, *slide_3x3, *slide_planes, *upsample, *upsample_planes;
     clf_slide_kernel *slide_gradient, *slide_3x3_gradient, *slide_planes_gradient;
     void (*spread)(const clf_spread *spread);
     void (*interleave)(const clf_interleaving *rows);

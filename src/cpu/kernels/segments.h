@@ -97,17 +97,6 @@ INLINE void slide_plane(const clf_slide *given, int taps, int stride) {
     }
 }
 
-SLIDING_PAIR(slide_plane, 1)
-SLIDING_PAIR(slide_plane, 2)
-SLIDING_PAIR(slide_plane, 3)
-SLIDING_PAIR(slide_plane, 4)
-SLIDING_PAIR(slide_plane, 5)
-SLIDING_PAIR(slide_plane, 6)
-SLIDING_PAIR(slide_plane, 7)
+SLIDING_KERNELS(slide_plane, 1, 2)
 
-static void slide_segments(const clf_slide *s) {
-    static clf_slide_kernel *const kernels[][2] = {
-        SLIDING_NAMES(1), SLIDING_NAMES(2), SLIDING_NAMES(3), SLIDING_NAMES(4),
-        SLIDING_NAMES(5), SLIDING_NAMES(6), SLIDING_NAMES(7)};
-    kernels[s->taps][s->stride - 1](s);
-}
+static void slide_segments(const clf_slide *s) { by_taps[s->taps][s->stride - 1](s); }

@@ -63,6 +63,7 @@ INLINE quad vec_sums(const vec value[4]) {
 INLINE vec vec_evens_shuffled(vec low, vec high) { return _mm256_shuffle_ps(low, high, 0x88); }
 INLINE vec vec_unshuffle(vec value) { return (vec)_mm256_permute4x64_pd((__m256d)value, 0xd8); }
 INLINE vec vec_evens(vec low, vec high) { return vec_unshuffle(vec_evens_shuffled(low, high)); }
+INLINE vec vec_odds(vec low, vec high) { return vec_unshuffle(_mm256_shuffle_ps(low, high, 0xdd)); }
 
 INLINE vec vec_add_neighbours(vec low, vec high) {
     return vec_unshuffle(vec_evens_shuffled(low, high) + _mm256_shuffle_ps(low, high, 0xdd));

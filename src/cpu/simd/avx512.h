@@ -59,9 +59,13 @@ INLINE vec vec_evens(vec low, vec high) {
 INLINE vec vec_evens_shuffled(vec low, vec high) { return vec_evens(low, high); }
 INLINE vec vec_unshuffle(vec value) { return value; }
 
+INLINE vec vec_odds(vec low, vec high) {
+    return __builtin_shufflevector(low, high, 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29,
+                                   31);
+}
+
 INLINE vec vec_add_neighbours(vec low, vec high) {
-    return vec_evens(low, high) + __builtin_shufflevector(low, high, 1, 3, 5, 7, 9, 11, 13, 15, 17,
-                                                          19, 21, 23, 25, 27, 29, 31);
+    return vec_evens(low, high) + vec_odds(low, high);
 }
 
 INLINE vec vec_repeat_quarter(const float *from) {

@@ -29,13 +29,14 @@ INLINE vec_halves vec_high_halves(vec_bits bits) {
 }
 INLINE float vec_sum(vec value) { return (value[0] + value[2]) + (value[1] + value[3]); }
 INLINE vec vec_evens(vec low, vec high) { return __builtin_shufflevector(low, high, 0, 2, 4, 6); }
+INLINE vec vec_odds(vec low, vec high) { return __builtin_shufflevector(low, high, 1, 3, 5, 7); }
 INLINE vec vec_evens_shuffled(vec low, vec high) { return vec_evens(low, high); }
 INLINE vec vec_unshuffle(vec value) { return value; }
 
 INLINE vec vec_repeat_quarter(const float *from) { return vec_splat(*from); }
 
 INLINE vec vec_add_neighbours(vec low, vec high) {
-    return vec_evens(low, high) + __builtin_shufflevector(low, high, 1, 3, 5, 7);
+    return vec_evens(low, high) + vec_odds(low, high);
 }
 
 INLINE void vec_zip(vec a, vec b, vec zipped[2]) {

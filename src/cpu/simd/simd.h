@@ -8,8 +8,8 @@
  *     vec_widen, vec_high_halves          16 bits to the low half of 32, and from the high half
  *     vec_max, vec_min          NaN if the second operand is
  *     vec_sum, vec_sums         the sum of a vector's lanes, and those of four vectors
- *     vec_evens                 the even lanes of two vectors
- *     vec_evens_shuffled        the same in any order that is quicker, which vec_unshuffle undoes
+ *     vec_evens, vec_odds       the even or the odd lanes of two vectors
+ *     vec_evens_shuffled        the even ones in any order that is quicker; vec_unshuffle undoes it
  *     vec_add_neighbours        the sums of each two neighbouring lanes of two vectors
  *     vec_repeat_quarter        LANES / 4 floats from memory, four times over
  *     vec_zip                   the lanes of two vectors in turn, as two vectors

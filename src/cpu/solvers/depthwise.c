@@ -40,8 +40,8 @@ static const char *offer_kernel(const clf_device *device, const clf_problem *p, 
 
 static const char *offer(const clf_device *device, const clf_problem *p,
                          clf_candidates *candidates) {
-    if (p->direction != CLF_FORWARD && p->direction != CLF_BACKWARD_WEIGHTS)
-        return "is only for forward and backward-weights";
+    if (p->direction == CLF_BACKWARD_BIAS)
+        return "is not for the bias gradient";
     if (p->groups < 2 || p->in_channels > 1 || p->out_channels > 1)
         return "is only for depthwise layers without a multiplier";
     const char *why_not = offer_kernel(device, p, false, candidates);
@@ -67,6 +67,8 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
         return CLF_OK;
     }
     clf_nest_tensors tensors = clf_nest_tensors_of(&s->nest, &plan->problem, operands);
+    if (s->upsamples)
+        tensors.x = clf_address(operands->tensor[CLF_Y]);
     clf_sliding_run(s, &tensors, clf_address(operands->workspace));
     return CLF_OK;
 }
@@ -74,7 +76,7 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
 const clf_solver clf_cpu_depthwise_solver = {
     .name = "depthwise",
     .family = "depthwise",
-    .version = 5,
+    .version = 6,
     .config_names = {"stack", "planes"},
     .offer = offer,
     .build = build,

@@ -1,0 +1,96 @@
+/* A transposed depthwise filter at stride 2, with channels along the vectors. Each row of the
+ * result is written once, from the half of the filter's rows that reach it. */
+#include "cpu/kernels/upsampling.h"
+
+enum { OUTPUTS = CLF_SLIDING_OUTPUTS };
+
+/* OUTPUTS neighbours in a row. */
+typedef struct segment {
+    const float *x;       /* its first input in the last row that it reads, which may not exist */
+    const float *weights; /* the filter row that meets that row */
+    int64_t rows;
+    unsigned exists; /* a bit for each input in a row */
+    int outputs;
+    float *out;
+} segment;
+
+INLINE void add_row(const clf_slide *s, const segment *at, vec *sum, const float *x,
+                    const float *weights, int taps, int lead, int lanes) {
+    vec weight[CLF_MOST_SLIDING_TAPS];
+    UNROLLED for (int t = 0; t < taps; t++) { weight[t] = vec_load(weights + t * s->weight_pitch); }
+    UNROLLED for (int i = 0; i < inputs_read(OUTPUTS, taps, lead); i++, x += s->x_pitch[1]) {
+        OPAQUE(x);
+        if (__builtin_expect(!(at->exists >> i & 1), 0))
+            continue;
+        vec value = vec_load_up_to(x, lanes);
+        UNROLLED for (int t = 0; t < taps; t++) {
+            int output = output_of(i, t, taps, lead);
+            if (output >= 0 && output < OUTPUTS)
+                sum[output] = vec_add_product(sum[output], value, weight[t]);
+        }
+    }
+}
+
+INLINE void upsample_vector(const clf_slide *s, const segment *at, int64_t channel, int taps,
+                            int lead, int lanes) {
+    vec sum[OUTPUTS];
+    vec bias = s->bias ? vec_load_up_to((const float *)s->bias + channel, lanes) : (vec){0};
+    UNROLLED for (int i = 0; i < OUTPUTS; i++) { sum[i] = bias; }
+    const float *x = at->x + channel;
+    if (s->prefetches) {
+        UNROLLED for (int i = 0; i < OUTPUTS / 2; i++) {
+            __builtin_prefetch(x + s->x_pitch[0] + i * s->x_pitch[1], 0, 2);
+        }
+    }
+    for (int64_t row = 0; row < at->rows; row++)
+        add_row(s, at, sum, x - row * s->x_pitch[0],
+                at->weights + 2 * row * taps * s->weight_pitch + channel, taps, lead, lanes);
+    if (s->clamps) {
+        UNROLLED for (int i = 0; i < OUTPUTS; i++) {
+            sum[i] = vec_clamp(sum[i], vec_splat(s->bounds.low), vec_splat(s->bounds.high));
+        }
+    }
+    float *out = at->out + channel;
+    UNROLLED for (int i = 0; i < OUTPUTS; i++, out += s->out_pitch[1]) {
+        if (i >= at->outputs)
+            break;
+        vec_store_up_to(out, sum[i], lanes);
+        __builtin_prefetch(out + s->out_pitch[0], 1);
+    }
+}
+
+INLINE void upsample_row(const clf_slide *s, segment row, int taps, int lead) {
+    for (int64_t column = 0; column < s->out_size[1]; column += OUTPUTS) {
+        int64_t position = ((s->first[1] + column) >> 1) - inputs_before(taps, lead);
+        segment at = {row.x + position * s->x_pitch[1],
+                      row.weights,
+                      row.rows,
+                      bits_inside(position, inputs_read(OUTPUTS, taps, lead), s->in_size[1]),
+                      (int)clf_min(OUTPUTS, s->out_size[1] - column),
+                      row.out + column * s->out_pitch[1]};
+        int64_t channel = 0;
+        for (; channel + LANES <= s->channels; channel += LANES)
+            upsample_vector(s, &at, channel, taps, lead, LANES);
+        if (channel < s->channels)
+            upsample_vector(s, &at, channel, taps, lead, (int)(s->channels % LANES));
+    }
+}
+
+INLINE void upsample(const clf_slide *given, int taps, int lead) {
+    const clf_slide s = *given;
+    for (int64_t row = 0; row < s.out_size[0]; row++) {
+        int64_t position = s.first[0] + row;
+        int64_t first = clf_max(0, ((position - s.filter_rows) >> 1) + 1);
+        int64_t last = clf_min(position >> 1, s.in_size[0] - 1);
+        upsample_row(&s,
+                     (segment){.x = (const float *)s.x + last * s.x_pitch[0],
+                               .weights = s.weights + (position - 2 * last) * taps * s.weight_pitch,
+                               .rows = last + 1 - first,
+                               .out = (float *)s.out + row * s.out_pitch[0]},
+                     taps, lead);
+    }
+}
+
+SLIDING_KERNELS(upsample, 0, 1)
+
+void CLF_KERNEL(upsample)(const clf_slide *s) { by_taps[s->taps][s->first[1] & 1](s); }
