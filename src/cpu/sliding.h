@@ -1,8 +1,8 @@
-/* Depthwise layers with short filters, on the sliding kernels: with channels along the vectors, or
- * a plane at a time. A tensor that the kernel can take as it is stays in place; others are staged
- * in blocks. The weight gradient takes the same blocks, and reads the output instead. Backward-data
- * at stride 2 upsamples: its nest has dy for x and dx for y, and keeps the layer's stride and
- * padding. */
+/* Depthwise layers and narrow groups with short filters, on the sliding kernels: with channels
+ * along the vectors, or a plane at a time. A tensor that the kernel can take as it is stays in
+ * place; others are staged in blocks. The weight gradient takes the same blocks, and reads the
+ * output instead. Backward-data at stride 2 upsamples: its nest has dy for x and dx for y, and
+ * keeps the layer's stride and padding. */
 #pragma once
 
 #include "base/arithmetic.h"
@@ -18,6 +18,9 @@ typedef struct clf_sliding_choice {
 typedef struct clf_sliding {
     const clf_cpu *cpu;
     clf_nest nest; /* of the forward pass */
+    /* A group's channels. The nest counts each as a group, so it has no use for w's own strides. */
+    int64_t members;
+    clf_strides w;
     bool is_gradient, upsamples;
     clf_sliding_choice choice;
     clf_slide_kernel *kernel;
@@ -40,9 +43,15 @@ static inline int64_t clf_sliding_channel_blocks(const clf_sliding *s) {
     return clf_ceil_div(s->nest.total[CLF_G], s->size[CLF_G]);
 }
 
-/* The weights of one block's channels, as the kernels take them. */
-static inline int64_t clf_sliding_filter_floats(const clf_sliding *s) {
-    return clf_volume(s->nest.problem.filter) * clf_spread_pitch(s->size[CLF_G]);
+/* The weights of some channels, as the kernels take them. */
+static inline int64_t clf_sliding_filter_floats(const clf_sliding *s, int64_t channels) {
+    return clf_volume(s->nest.problem.filter) * s->members * clf_spread_pitch(channels);
+}
+
+/* Tells a kernel how the weights of so many channels lie. */
+static inline void clf_sliding_set_pitches(clf_slide *slide, int64_t channels) {
+    slide->member_pitch = clf_spread_pitch(channels);
+    slide->weight_pitch = slide->members * slide->member_pitch;
 }
 
 /* The positions of x, padding included, that `count` outputs from `start` read along an axis. */
@@ -64,7 +73,8 @@ static inline int64_t clf_sliding_reach(const clf_sliding *s, int axis, int64_t 
 }
 
 /* sliding_plan.c. Why the kernels that `choice` names cannot take a depthwise layer, or NULL. */
-const char *clf_sliding_objection(const clf_problem *problem, clf_sliding_choice choice);
+const char *clf_sliding_objection(const clf_cpu *cpu, const clf_problem *problem,
+                                  clf_sliding_choice choice);
 /* Returns the estimated cycles, which are negative if no block fits. */
 double clf_sliding_init(clf_sliding *plan, const clf_cpu *cpu, const clf_problem *problem,
                         clf_sliding_choice choice);
@@ -91,7 +101,11 @@ void clf_sliding_stage(const clf_sliding *plan, const void *tensor, const clf_st
 void clf_sliding_run_gradient(const clf_sliding *plan, const clf_problem *problem,
                               const clf_operands *operands);
 
+/* sliding_weights.c. Both take the whole tensor, and the first of a block's channels. */
+void clf_sliding_stage_weights(const clf_sliding *plan, const void *w, int64_t first,
+                               int64_t channels, float *buffer);
+void clf_sliding_finish_gradient(const clf_sliding *plan, const float *sums, int64_t first,
+                                 clf_output dw);
+
 /* sliding_run.c */
-void clf_sliding_stage_weights(const clf_sliding *plan, const void *w, int64_t channels,
-                               float *buffer);
 void clf_sliding_run(const clf_sliding *plan, const clf_nest_tensors *tensors, void *workspace);

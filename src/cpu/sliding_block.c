@@ -68,6 +68,7 @@ clf_slide clf_sliding_begin(const clf_sliding *s, const clf_block *block, const 
                           : clf_sliding_buffer(s, block->count[CLF_ROW], block->count[CLF_COLUMN]);
     clf_slide slide = {.taps = (int)p->filter[2],
                        .stride = (int)s->stride,
+                       .members = (int)s->members,
                        .filter_rows = p->filter[1],
                        .prefetches = s->x_in_place,
                        .row_stride = p->stride[1],

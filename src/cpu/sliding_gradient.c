@@ -21,7 +21,7 @@ static void add_block(const work *w, const clf_block *block, float *scratch, flo
     else
         clf_sliding_stage(s, dy, &p->y, slide.channels, block->count + CLF_O,
                           clf_sliding_buffer(s, slide.out_size[0], slide.out_size[1]), slide.out);
-    slide.weight_pitch = clf_spread_pitch(s->size[CLF_G]);
+    clf_sliding_set_pitches(&slide, s->size[CLF_G]);
     clf_range layers = clf_sliding_layers(s, block);
     for (int64_t layer = layers.begin; layer < layers.end; layer++) {
         slide.gradient = sums + layer * p->filter[1] * p->filter[2] * slide.weight_pitch;
@@ -38,8 +38,9 @@ static void sum_part(const void *data, int64_t index, clf_worker *worker) {
     int64_t blocks = s->items / channel_blocks;
     int64_t channels = index % channel_blocks;
     int64_t part = index / channel_blocks;
-    float *sums = w->partial_sums + (channels * s->parts + part) * clf_sliding_filter_floats(s);
-    memset(sums, 0, (size_t)clf_sliding_filter_floats(s) * sizeof(float));
+    float *sums = w->partial_sums +
+                  (channels * s->parts + part) * clf_sliding_filter_floats(s, s->size[CLF_G]);
+    memset(sums, 0, (size_t)clf_sliding_filter_floats(s, s->size[CLF_G]) * sizeof(float));
     for (int64_t i = blocks * part / s->parts; i < blocks * (part + 1) / s->parts; i++) {
         clf_block block = {.count[CLF_K] = 1};
         clf_cut_block(s->nest.total, s->size, loops, CLF_COUNT(loops), channels * blocks + i,
@@ -52,18 +53,10 @@ static void add_parts(const void *data, int64_t channels, clf_worker *worker) {
     (void)worker;
     const work *w = data;
     const clf_sliding *s = w->self;
-    const clf_problem *p = &s->nest.problem;
-    float *sums = w->partial_sums + channels * s->parts * clf_sliding_filter_floats(s);
-    clf_add_parts(sums, clf_sliding_filter_floats(s), s->parts);
-    int64_t first = channels * s->size[CLF_G];
-    int64_t pitch = clf_spread_pitch(s->size[CLF_G]);
-    clf_dim group = {clf_min(s->size[CLF_G], p->groups - first), 1, p->w.group, 0, 0};
-    clf_walk walk = {0};
-    clf_walk_add(&walk, group);
-    for (int axis = CLF_AXES - 1; axis >= 0; pitch *= p->filter[axis--])
-        clf_walk_add(&walk, (clf_dim){p->filter[axis], pitch, p->w.axis[axis], 0, 0});
-    clf_output output = clf_output_at(w->dw, &group, first);
-    clf_walk_finish(s->cpu->kernels, &walk, sums, &output);
+    float *sums =
+        w->partial_sums + channels * s->parts * clf_sliding_filter_floats(s, s->size[CLF_G]);
+    clf_add_parts(sums, clf_sliding_filter_floats(s, s->size[CLF_G]), s->parts);
+    clf_sliding_finish_gradient(s, sums, channels * s->size[CLF_G], w->dw);
 }
 
 void clf_sliding_run_gradient(const clf_sliding *s, const clf_problem *problem,

@@ -22,9 +22,9 @@ clf_strides clf_sliding_buffer(const clf_sliding *s, int64_t rows, int64_t colum
 }
 
 size_t clf_sliding_workspace(const clf_sliding *s) {
-    int64_t partial_sums =
-        s->is_gradient ? clf_sliding_channel_blocks(s) * s->parts * clf_sliding_filter_floats(s)
-                       : 0;
+    int64_t partial_sums = s->is_gradient ? clf_sliding_channel_blocks(s) * s->parts *
+                                                clf_sliding_filter_floats(s, s->size[CLF_G])
+                                          : 0;
     return clf_scratch_workspace(s->threads, clf_sliding_scratch_floats(s)) +
            (size_t)partial_sums * sizeof(float);
 }
@@ -50,10 +50,12 @@ static void choose_kernel(clf_sliding *s) {
     bool reads = (s->choice.by_planes ? p->x.axis[2] : p->x.group) == 1 && !is_worth_spreading(s);
     bool writes = (s->choice.by_planes ? p->y.axis[2] : p->y.group) == 1 &&
                   clf_is_simple(&p->epilogue) && p->epilogue.alpha == 1;
-    bool rolls = !s->choice.by_planes && !s->upsamples && (p->filter[0] == 1 || s->is_gradient) &&
-                 p->filter[1] == 3 && p->filter[2] == 3 && (!reads || !taps_alias(p));
+    bool rolls = !s->choice.by_planes && s->members == 1 && !s->upsamples &&
+                 (p->filter[0] == 1 || s->is_gradient) && p->filter[1] == 3 && p->filter[2] == 3 &&
+                 (!reads || !taps_alias(p));
     if (s->is_gradient) {
         s->kernel = s->choice.by_planes ? kernels->slide_planes_gradient
+                    : s->members > 1    ? kernels->slide_groups_gradient
                     : rolls             ? kernels->slide_3x3_gradient
                                         : kernels->slide_gradient;
         s->x_in_place = reads && is_float32;
@@ -64,6 +66,7 @@ static void choose_kernel(clf_sliding *s) {
         s->kernel = s->choice.by_planes ? kernels->upsample_planes : kernels->upsample;
     else
         s->kernel = s->choice.by_planes ? kernels->slide_planes
+                    : s->members > 1    ? kernels->slide_groups
                     : rolls             ? kernels->slide_3x3
                                         : kernels->slide;
     s->x_in_place = reads && (is_float32 || (rolls && writes));
@@ -97,8 +100,41 @@ static bool can_upsample(const clf_problem *p) {
     return p->filter[0] == 1 && p->stride[0] == 1 && p->pad[0] == 0;
 }
 
-const char *clf_sliding_objection(const clf_problem *problem, clf_sliding_choice choice) {
+static bool are_evenly_spaced(const clf_strides *strides, int64_t members) {
+    return strides->group == strides->channel * members;
+}
+
+static const char *objection_to_groups(const clf_problem *p, int64_t lanes) {
+    int64_t members = p->in_channels;
+    if (lanes < CLF_LEAST_GROUPING_LANES || lanes % members != 0)
+        return "needs whole groups in vectors of 8 lanes or more";
+    if (!are_evenly_spaced(&p->x, members) || !are_evenly_spaced(&p->y, members) ||
+        !are_evenly_spaced(&p->residual, members))
+        return "the channels are not evenly spaced";
+    return NULL;
+}
+
+static void count_members_as_groups(clf_problem *p) {
+    if (p->in_channels == 1)
+        return;
+    p->groups *= p->in_channels;
+    p->in_channels = p->out_channels = 1;
+    p->x.group = p->x.channel;
+    p->y.group = p->y.channel;
+    p->residual.group = p->residual.channel;
+}
+
+const char *clf_sliding_objection(const clf_cpu *cpu, const clf_problem *problem,
+                                  clf_sliding_choice choice) {
     clf_problem p = forward_pass(problem);
+    if (p.in_channels > 1) {
+        if (choice.by_planes || problem->direction == CLF_BACKWARD_DATA)
+            return "takes groups of several channels neither by planes nor backward-data";
+        const char *why_not = objection_to_groups(&p, cpu->kernels->lanes);
+        if (why_not)
+            return why_not;
+        count_members_as_groups(&p);
+    }
     if (problem->direction == CLF_BACKWARD_DATA && !can_upsample(&p))
         return "takes backward-data only in 2-D, at stride 2 without dilation";
     int64_t taps = p.filter[sliding_axis(choice)];
@@ -123,6 +159,9 @@ double clf_sliding_init(clf_sliding *s, const clf_cpu *cpu, const clf_problem *p
     s->is_gradient = p->direction == CLF_BACKWARD_WEIGHTS;
     s->upsamples = p->direction == CLF_BACKWARD_DATA;
     clf_problem forward = forward_pass(p);
+    s->members = forward.in_channels;
+    s->w = forward.w;
+    count_members_as_groups(&forward);
     clf_nest_init(&s->nest, &forward);
     int axis = s->sliding_axis = sliding_axis(choice);
     p = &s->nest.problem;

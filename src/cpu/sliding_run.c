@@ -3,32 +3,18 @@
 #include "cpu/parallel.h"
 #include "cpu/sliding.h"
 
-enum { LINE_FLOATS = 16 };
-
 typedef struct work {
     const clf_sliding *self;
     clf_nest_tensors tensors;
 } work;
 
-void clf_sliding_stage_weights(const clf_sliding *s, const void *w, int64_t channels,
-                               float *buffer) {
-    const clf_problem *p = &s->nest.problem;
-    int64_t pitch = clf_spread_pitch(channels);
-    if (channels % LINE_FLOATS)
-        memset(buffer, 0, (size_t)(clf_volume(p->filter) * pitch) * sizeof(float));
-    int64_t row = p->filter[2] * pitch;
-    clf_sliding_stage(s, w, &p->w, channels, p->filter,
-                      (clf_strides){.group = 1, .axis = {p->filter[1] * row, row, pitch}}, buffer);
-}
-
 static void fetch_weights(const work *w, int64_t first, clf_worker *worker, clf_slide *slide) {
     const clf_problem *p = &w->self->nest.problem;
     if (!p->packed && worker->memo != first)
-        clf_sliding_stage_weights(w->self, clf_element(p->dtype, w->tensors.w, first * p->w.group),
-                                  slide->channels, worker->scratch);
+        clf_sliding_stage_weights(w->self, w->tensors.w, first, slide->channels, worker->scratch);
     worker->memo = first;
     slide->weights = p->packed ? (const float *)w->tensors.w + first : worker->scratch;
-    slide->weight_pitch = clf_spread_pitch(p->packed ? p->groups : slide->channels);
+    clf_sliding_set_pitches(slide, p->packed ? p->groups : slide->channels);
 }
 
 static void run_item(const void *data, int64_t item, clf_worker *worker) {
@@ -38,7 +24,8 @@ static void run_item(const void *data, int64_t item, clf_worker *worker) {
     const clf_sliding *s = w->self;
     const clf_problem *p = &s->nest.problem;
     clf_block block = {.count[CLF_K] = 1};
-    clf_cut_block(s->nest.total, s->size, item_loops[p->x.group == 1], 5, item, &block);
+    clf_cut_block(s->nest.total, s->size, item_loops[p->x.group == 1 && s->members == 1], 5, item,
+                  &block);
     clf_output output = clf_output_of_block(s->nest.y, &block, w->tensors.y);
     clf_slide slide =
         clf_sliding_begin(s, &block, w->tensors.x, worker->scratch + s->weight_floats);

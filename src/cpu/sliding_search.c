@@ -69,7 +69,25 @@ static double upsampling_cycles(const clf_sliding *s) {
     return (double)size[CLF_G] * (PLANE_CYCLES + across * down);
 }
 
+/* Each member takes a shuffle of every vector that a filter row reads. Eight lanes come with too
+ * few registers for the row. */
+static double grouped_cycles(const clf_sliding *s) {
+    const clf_problem *p = &s->nest.problem;
+    int64_t lanes = s->cpu->kernels->lanes;
+    double shuffle = s->is_gradient ? 1.2 : 0.8 + 0.9 * (double)s->stride;
+    double pixel =
+        ((double)p->filter[2] + shuffle) * s->cpu->fma_cycles + (lanes < LINE_FLOATS ? 0.3 : 0);
+    double member = (double)s->size[CLF_COLUMN] * pixel + (double)(tiles_along(s) * p->filter[2]);
+    double filter_row = (double)s->members * member + (double)(tiles_along(s) * 12 * s->stride);
+    /* In place, the arithmetic hides much of what the tensors' lines are charged. */
+    double share = !s->x_in_place ? 1 : s->is_gradient ? 0.7 : 0.84;
+    return share * (double)(clf_ceil_div(s->size[CLF_G], lanes) * s->size[CLF_ROW]) *
+           ((double)(p->filter[0] * p->filter[1]) * filter_row + 10 * (double)tiles_along(s));
+}
+
 static double kernel_cycles(const clf_sliding *s) {
+    if (s->members > 1)
+        return grouped_cycles(s);
     if (s->upsamples)
         return upsampling_cycles(s);
     const clf_problem *p = &s->nest.problem;
@@ -112,7 +130,8 @@ static double schedule_gradient(clf_sliding *s, double mean, double longest) {
     clf_schedule summing = clf_schedule_items(s->cpu, channel_blocks * s->parts,
                                               mean * (double)blocks / (double)s->parts,
                                               longest * (double)clf_ceil_div(blocks, s->parts));
-    double adding = ITEM_CYCLES + clf_adding_cycles(clf_sliding_filter_floats(s), s->parts + 1);
+    double adding =
+        ITEM_CYCLES + clf_adding_cycles(clf_sliding_filter_floats(s, s->size[CLF_G]), s->parts + 1);
     s->threads = summing.threads;
     return summing.cycles + clf_schedule_items(s->cpu, channel_blocks, adding, adding).cycles;
 }
@@ -133,7 +152,8 @@ static double estimate(void *data, const int64_t size[CLF_LOOPS]) {
     int64_t rows = clf_sliding_reach(s, 1, size[CLF_ROW]);
     int64_t width = clf_sliding_reach(s, 2, size[CLF_COLUMN]);
     memcpy(s->size, size, sizeof s->size);
-    s->weight_floats = p->packed || s->is_gradient ? 0 : clf_sliding_filter_floats(s);
+    s->weight_floats =
+        p->packed || s->is_gradient ? 0 : clf_sliding_filter_floats(s, s->size[CLF_G]);
     s->x_floats = s->x_in_place ? 0 : p->filter[0] * buffer_floats(s, rows, width);
     s->sum_floats = s->y_in_place ? 0 : buffer_floats(s, size[CLF_ROW], size[CLF_COLUMN]);
     int64_t room = s->choice.on_stack ? CLF_STACK_SCRATCH_BYTES : s->cpu->level2_bytes / 2;
@@ -156,7 +176,7 @@ static double estimate(void *data, const int64_t size[CLF_LOOPS]) {
     double item = kernel_cycles(s) +
                   layers_read(s, rows, width) * move_cycles(s, CLF_X, rows, width) +
                   move_cycles(s, CLF_Y, size[CLF_ROW], size[CLF_COLUMN]) + ITEM_CYCLES +
-                  0.1 * (double)s->weight_floats +
+                  (s->members > 1 ? 1 : 0.1) * (double)s->weight_floats +
                   0.08 * clf_fmax(0, (double)clf_sliding_scratch_floats(s) - LEVEL1_FLOATS);
     if (s->is_gradient)
         return schedule_gradient(s, item * fill, item);

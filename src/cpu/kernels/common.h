@@ -11,7 +11,8 @@ clf_product_kernel CLF_KERNEL(gemm), CLF_KERNEL(narrow), CLF_KERNEL(lanewise), C
 clf_matrix_kernel CLF_KERNEL(outer), CLF_KERNEL(inner), CLF_KERNEL(sweep);
 clf_slide_kernel CLF_KERNEL(slide), CLF_KERNEL(slide_3x3), CLF_KERNEL(slide_planes),
     CLF_KERNEL(slide_gradient), CLF_KERNEL(slide_3x3_gradient), CLF_KERNEL(slide_planes_gradient),
-    CLF_KERNEL(upsample), CLF_KERNEL(upsample_planes);
+    CLF_KERNEL(slide_groups), CLF_KERNEL(slide_groups_gradient), CLF_KERNEL(upsample),
+    CLF_KERNEL(upsample_planes);
 void CLF_KERNEL(spread)(const clf_spread *spread);
 void CLF_KERNEL(interleave)(const clf_interleaving *rows);
 clf_strip_kernel CLF_KERNEL(transform_input), CLF_KERNEL(transform_weights),

@@ -31,26 +31,14 @@ INLINE void add_layer(const clf_slide *s, const segment *at, vec *sum, int64_t f
 INLINE void slide_vector(const clf_slide *s, const segment *at, int64_t channel, int taps,
                          int stride, int lanes) {
     vec sum[OUTPUTS];
-    vec bias = s->bias ? vec_load_up_to((const float *)s->bias + channel, lanes) : (vec){0};
-    UNROLLED for (int i = 0; i < OUTPUTS; i++) { sum[i] = bias; }
+    begin_sums(s, sum, channel, lanes);
     const float *weights = s->weights + at->weights + channel;
     int64_t first = at->x + channel;
     for (int64_t left = s->layers; left > 0; left--, first += s->x_layer) {
         add_layer(s, at, sum, first, weights, taps, stride, lanes);
         weights += s->filter_rows * taps * s->weight_pitch;
     }
-    float *out = at->out + channel;
-    if (s->clamps) {
-        UNROLLED for (int i = 0; i < OUTPUTS; i++) {
-            sum[i] = vec_clamp(sum[i], vec_splat(s->bounds.low), vec_splat(s->bounds.high));
-        }
-    }
-    UNROLLED for (int i = 0; i < OUTPUTS; i++, out += s->out_pitch[1]) {
-        if (i >= at->outputs)
-            break;
-        vec_store_up_to(out, sum[i], lanes);
-        __builtin_prefetch(out + distance_ahead(s->out_pitch, 1, 1), 1);
-    }
+    store_sums(s, sum, at->out + channel, at->outputs, lanes, distance_ahead(s->out_pitch, 1, 1));
 }
 
 void CLF_KERNEL(slide)(const clf_slide *s) { slide_segments(s); }

@@ -146,14 +146,17 @@ typedef struct clf_interleaving {
 } clf_interleaving;
 
 enum { CLF_MOST_SLIDING_TAPS = 7, CLF_LONGEST_SLIDING_FILTER = 15, CLF_SLIDING_OUTPUTS = 8 };
+enum { CLF_LEAST_GROUPING_LANES = 8 };
 
 /* Some channels of a depthwise layer. Pairs are rows, then columns.
  *
  *     slide          Channels lie along the vectors, and a filter row has up to 7 adjacent taps.
  *     slide_3x3      The same for flat 3x3 filters. x, out and the bias have `dtype`.
- *     slide_planes   A row's pixels lie along the vectors, and a filter has up to 7 adjacent
- *                    rows. Both axes have the same stride, and rows are shorter than 2^30. out and
- *                    the bias have `dtype`.
+ *     slide_groups   slide for groups of `members` channels in and out, a power of two that fits a
+ *                    vector of CLF_LEAST_GROUPING_LANES or more. A tap has a row of weights for
+ * each member of x, and a row of gradients for each member of dy. slide_planes   A row's pixels lie
+ * along the vectors, and a filter has up to 7 adjacent rows. Both axes have the same stride, and
+ * rows are shorter than 2^30. out and the bias have `dtype`.
  *
  * All else is float32. Each has a gradient kernel, all in float32, which reads dy from `out` and
  * adds the weight gradient of one layer to `gradient`, which is laid out as the weights are.
@@ -170,6 +173,8 @@ typedef struct clf_slide {
     int64_t channels, in_size[2], out_size[2];
     int64_t first[2]; /* where the first output's first tap falls in x */
     int64_t x_pitch[2], out_pitch[2], weight_pitch;
+    int members;
+    int64_t member_pitch;       /* between a tap's rows of weights */
     int64_t x_plane, out_plane; /* from channel to channel, for slide_planes */
     const void *x;
     const float *weights; /* [layer][filter row][tap][channel], in whole vectors */
@@ -228,6 +233,7 @@ typedef struct clf_kernels {
     clf_matrix_kernel *outer, *inner;
     clf_slide_kernel *slide, *slide_3x3, *slide_planes, *upsample, *upsample_planes;
     clf_slide_kernel *slide_gradient, *slide_3x3_gradient, *slide_planes_gradient;
+    clf_slide_kernel *slide_groups, *slide_groups_gradient;
     void (*spread)(const clf_spread *spread);
     void (*interleave)(const clf_interleaving *rows);
     clf_strip_kernel *transform_input, *transform_weights, *transform_output;

@@ -2,10 +2,10 @@
  * time. Padding is skipped, never read. The file that includes this defines slide_vector(). */
 #pragma once
 
-#include "cpu/kernels/common.h"
+#include "cpu/kernels/neighbours.h"
 
 /* A few segments take turns, so that they share weights in the nearest cache. */
-enum { OUTPUTS = CLF_SLIDING_OUTPUTS, SEGMENTS = 2 };
+enum { SEGMENTS = 2 };
 
 /* So little arithmetic cannot hide a load from the level 2 cache. The nearest cache is then kept
  * for the next channels' lines. */

@@ -1,8 +1,7 @@
 /* A transposed depthwise filter at stride 2, with channels along the vectors. Each row of the
  * result is written once, from the half of the filter's rows that reach it. */
+#include "cpu/kernels/neighbours.h"
 #include "cpu/kernels/upsampling.h"
-
-enum { OUTPUTS = CLF_SLIDING_OUTPUTS };
 
 /* OUTPUTS neighbours in a row. */
 typedef struct segment {
@@ -34,8 +33,7 @@ INLINE void add_row(const clf_slide *s, const segment *at, vec *sum, const float
 INLINE void upsample_vector(const clf_slide *s, const segment *at, int64_t channel, int taps,
                             int lead, int lanes) {
     vec sum[OUTPUTS];
-    vec bias = s->bias ? vec_load_up_to((const float *)s->bias + channel, lanes) : (vec){0};
-    UNROLLED for (int i = 0; i < OUTPUTS; i++) { sum[i] = bias; }
+    begin_sums(s, sum, channel, lanes);
     const float *x = at->x + channel;
     if (s->prefetches) {
         UNROLLED for (int i = 0; i < OUTPUTS / 2; i++) {
@@ -45,18 +43,7 @@ INLINE void upsample_vector(const clf_slide *s, const segment *at, int64_t chann
     for (int64_t row = 0; row < at->rows; row++)
         add_row(s, at, sum, x - row * s->x_pitch[0],
                 at->weights + 2 * row * taps * s->weight_pitch + channel, taps, lead, lanes);
-    if (s->clamps) {
-        UNROLLED for (int i = 0; i < OUTPUTS; i++) {
-            sum[i] = vec_clamp(sum[i], vec_splat(s->bounds.low), vec_splat(s->bounds.high));
-        }
-    }
-    float *out = at->out + channel;
-    UNROLLED for (int i = 0; i < OUTPUTS; i++, out += s->out_pitch[1]) {
-        if (i >= at->outputs)
-            break;
-        vec_store_up_to(out, sum[i], lanes);
-        __builtin_prefetch(out + s->out_pitch[0], 1);
-    }
+    store_sums(s, sum, at->out + channel, at->outputs, lanes, s->out_pitch[0]);
 }
 
 INLINE void upsample_row(const clf_slide *s, segment row, int taps, int lead) {

@@ -75,6 +75,10 @@ INLINE vec vec_repeat_quarter(const float *from) {
     return (vec)_mm256_set1_pd(pair);
 }
 
+INLINE vec vec_permute(vec value, vec_ints index) {
+    return _mm256_permutevar8x32_ps(value, (__m256i)index);
+}
+
 INLINE void vec_zip(vec a, vec b, vec zipped[2]) {
     zipped[0] = __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
     zipped[1] = __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15);

@@ -72,6 +72,10 @@ INLINE vec vec_repeat_quarter(const float *from) {
     return _mm512_broadcast_f32x4(_mm_loadu_ps(from));
 }
 
+INLINE vec vec_permute(vec value, vec_ints index) {
+    return _mm512_permutexvar_ps((__m512i)index, value);
+}
+
 INLINE void vec_zip(vec a, vec b, vec zipped[2]) {
     zipped[0] =
         __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);

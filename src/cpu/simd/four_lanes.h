@@ -39,6 +39,10 @@ INLINE vec vec_add_neighbours(vec low, vec high) {
     return vec_evens(low, high) + vec_odds(low, high);
 }
 
+INLINE vec vec_permute(vec value, vec_ints index) {
+    return (vec){value[index[0]], value[index[1]], value[index[2]], value[index[3]]};
+}
+
 INLINE void vec_zip(vec a, vec b, vec zipped[2]) {
     zipped[0] = __builtin_shufflevector(a, b, 0, 4, 1, 5);
     zipped[1] = __builtin_shufflevector(a, b, 2, 6, 3, 7);

@@ -12,6 +12,7 @@
  *     vec_evens_shuffled        the even ones in any order that is quicker; vec_unshuffle undoes it
  *     vec_add_neighbours        the sums of each two neighbouring lanes of two vectors
  *     vec_repeat_quarter        LANES / 4 floats from memory, four times over
+ *     vec_permute               for each lane, the lane that an index names
  *     vec_zip                   the lanes of two vectors in turn, as two vectors
  *     vec_transpose             a square of LANES vectors */
 #pragma once

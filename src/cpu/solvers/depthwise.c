@@ -15,10 +15,10 @@ static double set_up(clf_sliding *s, const clf_device *device, const clf_problem
 
 static const char *offer_kernel(const clf_device *device, const clf_problem *p, bool by_planes,
                                 clf_candidates *candidates) {
-    const char *why_not = clf_sliding_objection(p, (clf_sliding_choice){.by_planes = by_planes});
+    const char *why_not =
+        clf_sliding_objection(clf_cpu_of(device), p, (clf_sliding_choice){.by_planes = by_planes});
     if (why_not)
         return why_not;
-    size_t packed = (size_t)(clf_volume(p->filter) * clf_spread_pitch(p->groups)) * sizeof(float);
     size_t scratch = 1;
     for (int on_stack = 0; on_stack <= 1 && scratch > 0; on_stack++) {
         clf_sliding s;
@@ -30,6 +30,7 @@ static const char *offer_kernel(const clf_device *device, const clf_problem *p, 
         size_t workspace = clf_sliding_workspace(&s);
         if (workspace > (size_t)CLF_WORKSPACE_PER_THREAD * (size_t)s.threads)
             continue;
+        size_t packed = (size_t)clf_sliding_filter_floats(&s, s.nest.total[CLF_G]) * sizeof(float);
         clf_offer(candidates, (clf_candidate){.config = config,
                                               .seconds = cycles / CLF_HERTZ,
                                               .workspace_bytes = workspace,
@@ -42,8 +43,8 @@ static const char *offer(const clf_device *device, const clf_problem *p,
                          clf_candidates *candidates) {
     if (p->direction == CLF_BACKWARD_BIAS)
         return "is not for the bias gradient";
-    if (p->groups < 2 || p->in_channels > 1 || p->out_channels > 1)
-        return "is only for depthwise layers without a multiplier";
+    if (p->groups < 2 || p->in_channels != p->out_channels)
+        return "is only for groups with as many channels out as in";
     const char *why_not = offer_kernel(device, p, false, candidates);
     return offer_kernel(device, p, true, candidates) ? why_not : NULL;
 }
@@ -55,7 +56,8 @@ static clf_status build(clf_plan *plan) {
 
 static clf_status pack(const clf_plan *plan, clf_buffer raw, clf_buffer packed, void *stream) {
     (void)stream;
-    clf_sliding_stage_weights(plan->state, clf_address(raw), plan->problem.groups,
+    clf_sliding_stage_weights(plan->state, clf_address(raw), 0,
+                              plan->problem.groups * plan->problem.in_channels,
                               clf_address(packed));
     return CLF_OK;
 }

@@ -30,6 +30,7 @@ BY_LANES(vec, vec_max, (vec a, vec b), a[i] > b[i] ? a[i] : b[i])
 BY_LANES(vec, vec_min, (vec a, vec b), a[i] < b[i] ? a[i] : b[i])
 BY_LANES(vec, vec_evens, (vec low, vec high), (i < LANES / 2 ? low : high)[2 * i % LANES])
 BY_LANES(vec, vec_odds, (vec low, vec high), (i < LANES / 2 ? low : high)[2 * i % LANES + 1])
+BY_LANES(vec, vec_permute, (vec value, vec_ints index), value[index[i]])
 BY_LANES(vec, vec_repeat_quarter, (const float *from), from[i % 4])
 
 INLINE vec vec_evens_shuffled(vec low, vec high) { return vec_evens(low, high); }

@@ -1,0 +1,27 @@
+/* The sums of a few neighbours in a row, with channels along the vectors. */
+#pragma once
+
+#include "cpu/kernels/common.h"
+
+enum { OUTPUTS = CLF_SLIDING_OUTPUTS };
+
+INLINE void begin_sums(const clf_slide *s, vec *sum, int64_t channel, int lanes) {
+    vec bias = s->bias ? vec_load_up_to((const float *)s->bias + channel, lanes) : (vec){0};
+    UNROLLED for (int i = 0; i < OUTPUTS; i++) { sum[i] = bias; }
+}
+
+/* Stores the first `outputs`, and fetches the lines that lie `ahead` of them. */
+INLINE void store_sums(const clf_slide *s, vec *sum, float *out, int outputs, int lanes,
+                       int64_t ahead) {
+    if (s->clamps) {
+        UNROLLED for (int i = 0; i < OUTPUTS; i++) {
+            sum[i] = vec_clamp(sum[i], vec_splat(s->bounds.low), vec_splat(s->bounds.high));
+        }
+    }
+    UNROLLED for (int i = 0; i < OUTPUTS; i++, out += s->out_pitch[1]) {
+        if (i >= outputs)
+            break;
+        vec_store_up_to(out, sum[i], lanes);
+        __builtin_prefetch(out + ahead, 1);
+    }
+}
