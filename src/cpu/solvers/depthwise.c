@@ -1,4 +1,5 @@
-/* Depthwise layers with short filters (cpu/sliding.h), on each kernel that can take them. */
+/* Depthwise layers and narrow groups with short filters (cpu/sliding.h), on each kernel that can
+ * take them. */
 #include "core/plan.h"
 #include "cpu/cost.h"
 #include "cpu/parallel.h"
