@@ -152,11 +152,12 @@ enum { CLF_LEAST_GROUPING_LANES = 8 };
  *
  *     slide          Channels lie along the vectors, and a filter row has up to 7 adjacent taps.
  *     slide_3x3      The same for flat 3x3 filters. x, out and the bias have `dtype`.
- *     slide_groups   slide for groups of `members` channels in and out, a power of two that fits a
- *                    vector of CLF_LEAST_GROUPING_LANES or more. A tap has a row of weights for
- * each member of x, and a row of gradients for each member of dy. slide_planes   A row's pixels lie
- * along the vectors, and a filter has up to 7 adjacent rows. Both axes have the same stride, and
- * rows are shorter than 2^30. out and the bias have `dtype`.
+ *     slide_groups   slide for groups of `members` channels in and out, a power of two that fits
+ *                    a vector of CLF_LEAST_GROUPING_LANES or more. A tap has a row of weights for
+ *                    each member of x, and a row of gradients for each member of dy.
+ *     slide_planes   A row's pixels lie along the vectors, and a filter has up to 7 adjacent
+ *                    rows. Both axes have the same stride, and rows are shorter than 2^30. out and
+ *                    the bias have `dtype`.
  *
  * All else is float32. Each has a gradient kernel, all in float32, which reads dy from `out` and
  * adds the weight gradient of one layer to `gradient`, which is laid out as the weights are.
