@@ -48,6 +48,10 @@ static inline int64_t clf_sliding_filter_floats(const clf_sliding *s, int64_t ch
     return clf_volume(s->nest.problem.filter) * s->members * clf_spread_pitch(channels);
 }
 
+static inline int64_t clf_sliding_block_weights(const clf_sliding *s) {
+    return clf_sliding_filter_floats(s, s->size[CLF_G]);
+}
+
 /* Tells a kernel how the weights of so many channels lie. */
 static inline void clf_sliding_set_pitches(clf_slide *slide, int64_t channels) {
     slide->member_pitch = clf_spread_pitch(channels);

@@ -38,9 +38,8 @@ static void sum_part(const void *data, int64_t index, clf_worker *worker) {
     int64_t blocks = s->items / channel_blocks;
     int64_t channels = index % channel_blocks;
     int64_t part = index / channel_blocks;
-    float *sums = w->partial_sums +
-                  (channels * s->parts + part) * clf_sliding_filter_floats(s, s->size[CLF_G]);
-    memset(sums, 0, (size_t)clf_sliding_filter_floats(s, s->size[CLF_G]) * sizeof(float));
+    float *sums = w->partial_sums + (channels * s->parts + part) * clf_sliding_block_weights(s);
+    memset(sums, 0, (size_t)clf_sliding_block_weights(s) * sizeof(float));
     for (int64_t i = blocks * part / s->parts; i < blocks * (part + 1) / s->parts; i++) {
         clf_block block = {.count[CLF_K] = 1};
         clf_cut_block(s->nest.total, s->size, loops, CLF_COUNT(loops), channels * blocks + i,
@@ -53,9 +52,8 @@ static void add_parts(const void *data, int64_t channels, clf_worker *worker) {
     (void)worker;
     const work *w = data;
     const clf_sliding *s = w->self;
-    float *sums =
-        w->partial_sums + channels * s->parts * clf_sliding_filter_floats(s, s->size[CLF_G]);
-    clf_add_parts(sums, clf_sliding_filter_floats(s, s->size[CLF_G]), s->parts);
+    float *sums = w->partial_sums + channels * s->parts * clf_sliding_block_weights(s);
+    clf_add_parts(sums, clf_sliding_block_weights(s), s->parts);
     clf_sliding_finish_gradient(s, sums, channels * s->size[CLF_G], w->dw);
 }
 

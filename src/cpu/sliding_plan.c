@@ -22,9 +22,9 @@ clf_strides clf_sliding_buffer(const clf_sliding *s, int64_t rows, int64_t colum
 }
 
 size_t clf_sliding_workspace(const clf_sliding *s) {
-    int64_t partial_sums = s->is_gradient ? clf_sliding_channel_blocks(s) * s->parts *
-                                                clf_sliding_filter_floats(s, s->size[CLF_G])
-                                          : 0;
+    int64_t partial_sums =
+        s->is_gradient ? clf_sliding_channel_blocks(s) * s->parts * clf_sliding_block_weights(s)
+                       : 0;
     return clf_scratch_workspace(s->threads, clf_sliding_scratch_floats(s)) +
            (size_t)partial_sums * sizeof(float);
 }

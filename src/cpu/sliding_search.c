@@ -130,8 +130,7 @@ static double schedule_gradient(clf_sliding *s, double mean, double longest) {
     clf_schedule summing = clf_schedule_items(s->cpu, channel_blocks * s->parts,
                                               mean * (double)blocks / (double)s->parts,
                                               longest * (double)clf_ceil_div(blocks, s->parts));
-    double adding =
-        ITEM_CYCLES + clf_adding_cycles(clf_sliding_filter_floats(s, s->size[CLF_G]), s->parts + 1);
+    double adding = ITEM_CYCLES + clf_adding_cycles(clf_sliding_block_weights(s), s->parts + 1);
     s->threads = summing.threads;
     return summing.cycles + clf_schedule_items(s->cpu, channel_blocks, adding, adding).cycles;
 }
@@ -152,8 +151,7 @@ static double estimate(void *data, const int64_t size[CLF_LOOPS]) {
     int64_t rows = clf_sliding_reach(s, 1, size[CLF_ROW]);
     int64_t width = clf_sliding_reach(s, 2, size[CLF_COLUMN]);
     memcpy(s->size, size, sizeof s->size);
-    s->weight_floats =
-        p->packed || s->is_gradient ? 0 : clf_sliding_filter_floats(s, s->size[CLF_G]);
+    s->weight_floats = p->packed || s->is_gradient ? 0 : clf_sliding_block_weights(s);
     s->x_floats = s->x_in_place ? 0 : p->filter[0] * buffer_floats(s, rows, width);
     s->sum_floats = s->y_in_place ? 0 : buffer_floats(s, size[CLF_ROW], size[CLF_COLUMN]);
     int64_t room = s->choice.on_stack ? CLF_STACK_SCRATCH_BYTES : s->cpu->level2_bytes / 2;

@@ -53,6 +53,23 @@ INLINE void fetch_lines(const void *first, int lines) {
     }
 }
 
+/* Adds input `i` of a sliding kernel's run to each of the outputs that it reaches. */
+INLINE void add_to_outputs(vec *sum, int i, vec value, const vec *weight, int taps, int stride) {
+    UNROLLED for (int t = 0; t < taps; t++) {
+        int output = (i - t) / stride;
+        if (i >= t && (i - t) % stride == 0 && output < CLF_SLIDING_OUTPUTS)
+            sum[output] = vec_add_product(sum[output], value, weight[t]);
+    }
+}
+
+INLINE void clamp_sums(const clf_slide *s, vec *sum, int count) {
+    if (!s->clamps)
+        return;
+    UNROLLED for (int i = 0; i < count; i++) {
+        sum[i] = vec_clamp(sum[i], vec_splat(s->bounds.low), vec_splat(s->bounds.high));
+    }
+}
+
 #define SLIDING_PAIR(body, taps, one, other)                                                       \
     static void slide_##taps##_a(const clf_slide *s) { body(s, taps, one); }                       \
     static void slide_##taps##_b(const clf_slide *s) { body(s, taps, other); }

@@ -18,12 +18,7 @@ INLINE void add_layer(const clf_slide *s, const segment *at, vec *sum, int64_t f
             if (__builtin_expect(!(at->exists >> i & 1), 0))
                 continue;
             vec value = load_input(x + offset, taps, lanes);
-
-            UNROLLED for (int t = 0; t < taps; t++) {
-                int output = (i - t) / stride;
-                if (i >= t && (i - t) % stride == 0 && output < OUTPUTS)
-                    sum[output] = vec_add_product(sum[output], value, weight[t]);
-            }
+            add_to_outputs(sum, i, value, weight, taps, stride);
         }
     }
 }

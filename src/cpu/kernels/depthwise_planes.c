@@ -1,31 +1,14 @@
 /* A depthwise filter slides down each plane, with a row's pixels along the vectors. Each input
  * vector meets all the taps of a filter column, which stay in registers. Padding is masked. */
-#include "cpu/kernels/access.h"
+#include "cpu/kernels/planes.h"
 #include "cpu/kernels/strided_row.h"
 
-enum { ROWS = CLF_SLIDING_OUTPUTS, LEAST_FLOATS_AHEAD = 512 };
-
-/* ROWS rows of outputs, of one channel. */
-typedef struct band {
-    const float *x; /* its first row of x, which may not exist */
-    const float *weights;
-    int64_t out;
-    float bias;
-    unsigned exists; /* a bit for each row of x that a wanted output reads */
-    int rows;
-} band;
-
-INLINE vec_ints inside_row(const clf_slide *s, int32_t first) {
-    return (vec_bits)(vec_lane_numbers() + first) < (uint32_t)s->in_size[1];
-}
+enum { ROWS = CLF_SLIDING_OUTPUTS };
 
 INLINE void add_filter_column(const clf_slide *s, const band *at, vec *sum, const float *x,
                               int32_t position, const float *weights, int filter_rows, int stride) {
     vec weight[CLF_MOST_SLIDING_TAPS];
-    UNROLLED for (int r = 0; r < filter_rows; r++, weights += s->taps * s->weight_pitch) {
-        OPAQUE(weights);
-        weight[r] = vec_splat(*weights);
-    }
+    load_filter_column(s, weights, weight, filter_rows);
     vec_ints low = inside_row(s, position);
     vec_ints high = inside_row(s, position + LANES);
     x += position;
@@ -36,11 +19,7 @@ INLINE void add_filter_column(const clf_slide *s, const band *at, vec *sum, cons
         vec value = vec_load_where(x, low);
         if (stride == 2)
             value = vec_evens_shuffled(value, vec_load_where(x + LANES, high));
-        UNROLLED for (int r = 0; r < filter_rows; r++) {
-            int output = (i - r) / stride;
-            if (i >= r && (i - r) % stride == 0 && output < ROWS)
-                sum[output] = vec_add_product(sum[output], value, weight[r]);
-        }
+        add_to_outputs(sum, i, value, weight, filter_rows, stride);
     }
 }
 
@@ -112,11 +91,7 @@ INLINE void slide_tile(const clf_slide *s, const band *at, int64_t column, int f
         weights += filter_rows * s->taps * s->weight_pitch;
     }
     UNROLLED for (int i = 0; i < ROWS && stride == 2; i++) { sum[i] = vec_unshuffle(sum[i]); }
-    if (s->clamps) {
-        UNROLLED for (int i = 0; i < ROWS; i++) {
-            sum[i] = vec_clamp(sum[i], vec_splat(s->bounds.low), vec_splat(s->bounds.high));
-        }
-    }
+    clamp_sums(s, sum, ROWS);
     if (s->dtype == CLF_FLOAT32)
         store_tile_as(s, at, sum, column, CLF_FLOAT32);
     else if (s->dtype == CLF_FLOAT16)
@@ -147,12 +122,7 @@ INLINE void slide_channels(const clf_slide s, int filter_rows, int stride) {
         for (int64_t row = 0; row < s.out_size[0]; row += ROWS) {
             int64_t top = s.first[0] + row * stride;
             int rows = (int)clf_min(ROWS, s.out_size[0] - row);
-            band at = {(const float *)s.x + channel * s.x_plane + top * s.x_pitch[0],
-                       s.weights + channel,
-                       channel * s.out_plane + row * s.out_pitch[0],
-                       s.bias ? clf_load(s.dtype, s.bias, channel) : 0,
-                       bits_inside(top, (rows - 1) * stride + filter_rows, s.in_size[0]),
-                       rows};
+            band at = band_at(&s, channel, row, rows, top, (rows - 1) * stride + filter_rows);
             slide_band(&s, &at, filter_rows, stride);
         }
     }

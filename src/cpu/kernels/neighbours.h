@@ -13,11 +13,7 @@ INLINE void begin_sums(const clf_slide *s, vec *sum, int64_t channel, int lanes)
 /* Stores the first `outputs`, and fetches the lines that lie `ahead` of them. */
 INLINE void store_sums(const clf_slide *s, vec *sum, float *out, int outputs, int lanes,
                        int64_t ahead) {
-    if (s->clamps) {
-        UNROLLED for (int i = 0; i < OUTPUTS; i++) {
-            sum[i] = vec_clamp(sum[i], vec_splat(s->bounds.low), vec_splat(s->bounds.high));
-        }
-    }
+    clamp_sums(s, sum, OUTPUTS);
     UNROLLED for (int i = 0; i < OUTPUTS; i++, out += s->out_pitch[1]) {
         if (i >= outputs)
             break;

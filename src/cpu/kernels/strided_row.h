@@ -51,7 +51,7 @@ INLINE void read_strided_row(const float *x, const row_bounds *bounds, vec *by_t
 
 /* Where a tile's share of the next band begins, as if the rows of x were adjacent. It fetches two
  * lines with each row that it reads: memory cannot take all of them at once. */
-INLINE const float *share_to_fetch(const clf_slide *s, const float *band, int32_t position) {
+INLINE const float *share_to_fetch(const clf_slide *s, const float *x, int32_t position) {
     enum { FURTHER = 1024, ROWS_READ = 2 * CLF_SLIDING_OUTPUTS };
-    return band + ROWS_READ * (s->x_pitch[0] + position) + FURTHER;
+    return x + ROWS_READ * (s->x_pitch[0] + position) + FURTHER;
 }

@@ -22,11 +22,7 @@ INLINE void add_row(const clf_slide *s, const segment *at, vec *sum, const float
         if (__builtin_expect(!(at->exists >> i & 1), 0))
             continue;
         vec value = vec_load_up_to(x, lanes);
-        UNROLLED for (int t = 0; t < taps; t++) {
-            int output = output_of(i, t, taps, lead);
-            if (output >= 0 && output < OUTPUTS)
-                sum[output] = vec_add_product(sum[output], value, weight[t]);
-        }
+        add_upsampled(sum, OUTPUTS, i, value, weight, taps, lead);
     }
 }
 

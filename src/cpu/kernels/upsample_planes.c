@@ -1,39 +1,22 @@
 /* A transposed depthwise filter at stride 2, with a row's pixels along the vectors. A tile sums its
  * even and its odd columns apart, and zips them as it stores them. */
-#include "cpu/kernels/access.h"
+#include "cpu/kernels/planes.h"
 #include "cpu/kernels/upsampling.h"
 
-enum { ROWS = REGISTERS / 4, COLUMNS = 2 * LANES, LEAST_FLOATS_AHEAD = 512 };
-
-/* ROWS rows of outputs, of one channel. */
-typedef struct band {
-    const float *x; /* its first row of x, which may not exist */
-    const float *weights;
-    int64_t out;
-    float bias;
-    unsigned exists; /* a bit for each row of x */
-    int rows;
-} band;
+enum { ROWS = REGISTERS / 4, COLUMNS = 2 * LANES };
 
 INLINE void add_filter_column(const clf_slide *s, const band *at, vec *sum, int32_t position,
                               const float *weights, int filter_rows, int lead) {
     vec weight[CLF_MOST_SLIDING_TAPS];
-    UNROLLED for (int r = 0; r < filter_rows; r++, weights += s->taps * s->weight_pitch) {
-        OPAQUE(weights);
-        weight[r] = vec_splat(*weights);
-    }
-    vec_ints inside = (vec_bits)(vec_lane_numbers() + position) < (uint32_t)s->in_size[1];
+    load_filter_column(s, weights, weight, filter_rows);
+    vec_ints inside = inside_row(s, position);
     const float *x = at->x + position;
     UNROLLED for (int i = 0; i < inputs_read(ROWS, filter_rows, lead); i++, x += s->x_pitch[0]) {
         OPAQUE(x);
         if (__builtin_expect(!(at->exists >> i & 1), 0))
             continue;
         vec value = vec_load_where(x, inside);
-        UNROLLED for (int r = 0; r < filter_rows; r++) {
-            int output = output_of(i, r, filter_rows, lead);
-            if (output >= 0 && output < ROWS)
-                sum[output] = vec_add_product(sum[output], value, weight[r]);
-        }
+        add_upsampled(sum, ROWS, i, value, weight, filter_rows, lead);
     }
 }
 
@@ -83,12 +66,8 @@ INLINE void upsample_tile(const clf_slide *s, const band *at, int64_t column, in
             add_filter_column(s, at, sum[phase], (first - tap) >> 1,
                               at->weights + tap * s->weight_pitch, filter_rows, lead);
     }
-    if (s->clamps) {
-        UNROLLED for (int i = 0; i < 2 * ROWS; i++) {
-            sum[i % 2][i / 2] =
-                vec_clamp(sum[i % 2][i / 2], vec_splat(s->bounds.low), vec_splat(s->bounds.high));
-        }
-    }
+    clamp_sums(s, sum[0], ROWS);
+    clamp_sums(s, sum[1], ROWS);
     store_columns(s, at, sum, column);
 }
 
@@ -111,12 +90,8 @@ INLINE void upsample_planes(const clf_slide *given, int filter_rows, int lead) {
     for (int64_t channel = 0; channel < s.channels; channel++) {
         for (int64_t row = 0; row < s.out_size[0]; row += ROWS) {
             int64_t top = ((s.first[0] + row) >> 1) - inputs_before(filter_rows, lead);
-            band at = {(const float *)s.x + channel * s.x_plane + top * s.x_pitch[0],
-                       s.weights + channel,
-                       channel * s.out_plane + row * s.out_pitch[0],
-                       s.bias ? clf_load(s.dtype, s.bias, channel) : 0,
-                       bits_inside(top, inputs_read(ROWS, filter_rows, lead), s.in_size[0]),
-                       (int)clf_min(ROWS, s.out_size[0] - row)};
+            band at = band_at(&s, channel, row, (int)clf_min(ROWS, s.out_size[0] - row), top,
+                              inputs_read(ROWS, filter_rows, lead));
             upsample_band(&s, &at, filter_rows, lead);
         }
     }

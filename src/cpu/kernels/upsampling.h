@@ -11,7 +11,12 @@ INLINE int inputs_read(int outputs, int taps, int lead) {
     return inputs_before(taps, lead) + (outputs - 1 + lead) / 2 + 1;
 }
 
-/* Where a product goes, which may be outside the run. */
-INLINE int output_of(int input, int tap, int taps, int lead) {
-    return 2 * (input - inputs_before(taps, lead)) + tap - lead;
+/* Adds input `i` to each of the run's outputs that it reaches. */
+INLINE void add_upsampled(vec *sum, int outputs, int i, vec value, const vec *weight, int taps,
+                          int lead) {
+    UNROLLED for (int t = 0; t < taps; t++) {
+        int output = 2 * (i - inputs_before(taps, lead)) + t - lead;
+        if (output >= 0 && output < outputs)
+            sum[output] = vec_add_product(sum[output], value, weight[t]);
+    }
 }
