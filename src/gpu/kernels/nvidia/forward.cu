@@ -92,7 +92,7 @@ template <int Fragments, int Channels> struct Consumer {
 
     DEVICE void release_weights() {
         if (weights_to_release)
-            barrier_arrive_as_warp(weights_to_release);
+            barrier_arrive(weights_to_release);
     }
 
     DEVICE uint32_t slab_start() const {
@@ -129,7 +129,7 @@ template <int Fragments, int Channels> struct Consumer {
             Engine::commit();
         }
         if (new_slab) {
-            barrier_arrive_as_warp(slabs.empty());
+            barrier_arrive(slabs.empty());
             slabs.advance(p.slab_stages);
             shifts.next_slab();
             tap_start = slab_start();
@@ -141,7 +141,7 @@ template <int Fragments, int Channels> struct Consumer {
         if (HOPPER)
             weights_to_release = used;
         else
-            barrier_arrive_as_warp(used);
+            barrier_arrive(used);
     }
 
     DEVICE void flush() {

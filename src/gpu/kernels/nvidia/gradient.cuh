@@ -59,7 +59,7 @@ DEVICE Stages set_up_stages(const clf_tc_gradient &p) {
         int x = is_mapped(p.x) ? 1 : 32 * warps_for_x(p);
         int dy = is_mapped(p.dy) ? 1 : 32 * (LOADING_WARPS - warps_for_x(p));
         barrier_init(ring.barriers + 16 * threadIdx.x, x + dy);
-        barrier_init(ring.barriers + 16 * threadIdx.x + 8, CLF_TC_CONSUMER_WARPS);
+        barrier_init(ring.barriers + 16 * threadIdx.x + 8, 32 * CLF_TC_CONSUMER_WARPS);
     }
 #if HOPPER
     fence_async_proxy();

@@ -94,7 +94,7 @@ DEVICE void consume(const clf_tc_gradient &p, const Work &work, float *partial, 
         stages.ring.await_full();
         if (useful)
             multiply_stage(sums, stages.x(), stages.dy(), row, channel);
-        barrier_arrive_as_warp(stages.ring.empty());
+        barrier_arrive(stages.ring.empty());
     }
 #pragma unroll
     for (int i = 0; i < WARP_CHANNELS / 16; i++)

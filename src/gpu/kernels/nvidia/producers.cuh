@@ -173,7 +173,7 @@ DEVICE void set_up_barriers(const clf_tc_forward &p, uint32_t shared) {
             barrier_init(full, maps_slabs(p) ? 1 : SLAB_WARPS * 32);
         else
             barrier_init(full, maps_weights(p) ? 1 : 32);
-        barrier_init(full + 8, CLF_TC_CONSUMER_WARPS);
+        barrier_init(full + 8, 32 * CLF_TC_CONSUMER_WARPS);
     }
 #if HOPPER
     fence_async_proxy();

@@ -18,14 +18,8 @@ DEVICE uint32_t swizzled(uint32_t row, uint32_t chunk) {
     return row * 128 + ((row ^ chunk) & 7) * 16;
 }
 
-// One arrival for the warp, after all its lanes' earlier accesses.
-DEVICE void barrier_arrive_as_warp(uint32_t barrier) {
-    __syncwarp();
-    if (is_chosen_lane())
-        barrier_arrive(barrier);
-}
-
-// A thread's place in a ring of stages, each with a `full` and an `empty` barrier.
+// A thread's place in a ring of stages, each with a `full` and an `empty` barrier. Every reading
+// thread arrives on `empty`: one arrival for a warp is no faster, and racecheck cannot follow it.
 struct Ring {
     uint32_t barriers;
     int stage = 0;

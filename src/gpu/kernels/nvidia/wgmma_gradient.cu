@@ -34,7 +34,7 @@ DEVICE void multiply(const clf_tc_gradient &p, int steps, Stages stages, int x_s
         Wgmma::commit();
         Wgmma::wait<1>();
         if (to_release)
-            barrier_arrive_as_warp(to_release);
+            barrier_arrive(to_release);
         to_release = stages.ring.empty();
     }
     Wgmma::wait<0>();
