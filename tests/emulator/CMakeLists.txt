@@ -68,8 +68,18 @@ cliffless_test(emulated_wgmma_loads LABELS emulated COMMAND ${run} --solver wgmm
                n1,c69,7x9,k13,f3,p1,fp16,nhwc n1,c8,9x11,k24,f3,s2,p1,bf16,nhwc,bwd-data
                n1,c24,21,k5,f5,s3,p2,transposed,bias n2,c32,9x12,k72,f3,s2,p1,fp16,nhwc,bwd-data
                n2,c64,7x8,k24,f1,s2,tf32,nhwc,bwd-data,bias n1,c32,4x5x13,k8,f1x2x5,s2x1x3,nhwc,bwd-data)
+cliffless_test(emulated_wgmma_boxes LABELS emulated COMMAND ${run} --solver wgmma --configs 6
+               n2,c24,8x16,k136,f3,p1,fp16,bias,relu n2,c24,9x7,k168,f1,bf16,nhwc,bias
+               n2,c16,5x80,k72,f3,p1,tf32,nhwc,bias n3,c16,4x12,k72,f1,g2,tf32,bias
+               n1,c16,6x96,k40,f3,p1,fp32 n2,c24,2x4x16,k264,f1x3x3,p0x1x1,bf16,bwd-data
+               n9,c8,40x56,k96,f1,fp16,nhwc n9,c8,40x56,k96,f1,tf32,alpha=-2)
+cliffless_test(emulated_wgmma_rows_and_words LABELS emulated COMMAND ${run} --solver wgmma --configs 12
+               n3,c72,19x47,k24,f3,s2,p1,fp16,nhwc n3,c16,14x14,k24,f1,s2,tf32,nhwc
+               n2,c16,3x9x11,k16,f3,p1,d2,nhwc n2,c16,9x17,k16,f3,fp16,nhwc
+               n2,c8,19x47,k16,f5,s2,p1x0,tf32,nhwc n2,c69,7x9,k24,f1,tf32
+               n2,c69,7x9,k24,f3,p1,tf32,nhwc n3,c70,6x7,k24,f1,fp16 n3,c70,6x7,k24,f3,fp16,nhwc)
 cliffless_test(emulated_mma_planes LABELS emulated ENVIRONMENT CLIFFLESS_EMULATED_CARD=sm_86
-               COMMAND ${run} --solver mma n3,c72,5x8,k40,f1,fp16 n3,c40,5x8,k40,f1,tf32)
+               COMMAND ${run} --solver mma n3,c72,5x8,k40,f1,fp16 n3,c40,5x8,k40,f1,tf32 n3,c40,5x7,k40,f1,tf32)
 cliffless_test(emulated_gradient_loads LABELS emulated COMMAND ${run} --solver wgmma-gradient
                n3,c72,9x11,k72,f3x2,s1x2,d2x1,p2x0,fp16,nhwc,bwd-weights
                n2,c24,8x9,k40,f3,p1,bf16,bwd-weights n2,c136,8x9,k24,f1,fp16,bwd-weights)

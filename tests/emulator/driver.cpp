@@ -88,35 +88,40 @@ int launch(const clf_cu_launch_config *config, void *handle, void **arguments, v
 }
 
 int encode_map(void *opaque, int type, uint32_t rank, void *base, const uint64_t *size,
-               const uint64_t *stride, const uint32_t *box, const uint32_t *, int, int, int, int) {
+               const uint64_t *stride, const uint32_t *box, const uint32_t *step, int, int swizzle,
+               int, int) {
     constexpr int TYPE_16_BITS = 1, TYPE_TF32 = 11;
     emulator::Map map = {static_cast<char *>(base),
-                         {},
+                         {1, 1, 1, 1, 1},
                          {type == TYPE_16_BITS ? 2U : 4U},
                          {box[0], box[1]},
-                         type == TYPE_TF32};
-    bool valid = !contexts.empty() && rank == 4 && uintptr_t(opaque) % 64 == 0 &&
-                 uintptr_t(base) % 16 == 0 && box[0] * map.stride[0] == 128 && box[1] <= 256;
-    for (int i = 0; i < 4; i++) {
+                         type == TYPE_TF32,
+                         false,
+                         {int16_t(step[1]), int16_t(step[2])}};
+    bool valid = !contexts.empty() && rank <= 5 && uintptr_t(opaque) % 64 == 0 &&
+                 uintptr_t(base) % 16 == 0 && box[0] * map.stride[0] == 16U << swizzle &&
+                 box[1] <= 256 && step[1] <= 8;
+    for (uint32_t i = 0; i < rank; i++) {
         map.size[i] = size[i];
         map.stride[i] = i ? stride[i - 1] : map.stride[0];
         valid &= size[i] > 0 && size[i] <= 1ULL << 32 &&
                  (!i || (map.stride[i] % 16 == 0 && map.stride[i] < 1ULL << 40));
     }
+    static_assert(sizeof map <= sizeof(clf_tensor_map));
     std::memcpy(opaque, &map, sizeof map);
     return valid ? 0 : INVALID_VALUE;
 }
 
 int encode_windows(void *opaque, int type, uint32_t rank, void *base, const uint64_t *size,
                    const uint64_t *stride, const int *lower, const int *upper, uint32_t channels,
-                   uint32_t pixels, const uint32_t *step, int, int, int, int) {
+                   uint32_t pixels, const uint32_t *step, int, int swizzle, int, int) {
     const uint32_t box[] = {channels, pixels};
-    int result = encode_map(opaque, type, rank, base, size, stride, box, step, 0, 0, 0, 0);
+    int result = encode_map(opaque, type, rank, base, size, stride, box, step, 0, swizzle, 0, 0);
     auto &map = *static_cast<emulator::Map *>(opaque);
+    map.has_windows = true;
     for (int i = 0; i < 2; i++) {
         map.lower[i] = lower[i];
         map.upper[i] = upper[i];
-        map.step[i] = step[1 + i];
     }
     return result;
 }

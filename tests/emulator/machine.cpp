@@ -1,5 +1,6 @@
 #include "machine.h"
 
+#include <algorithm>
 #include <csetjmp>
 #include <cstdio>
 #include <cstdlib>
@@ -32,7 +33,7 @@ jmp_buf scheduler;
 
 void run_body() {
     (*body)();
-    require(self->products.empty(), "a thread ended with products in flight");
+    require(self->products.empty() && self->stores.empty(), "a thread ended with work in flight");
     running->finished = true;
     _longjmp(scheduler, 1);
 }
@@ -75,7 +76,7 @@ void run_cluster(unsigned first_block) {
     for (size_t i = 0; i < count; i++) {
         Block &block = blocks[i / block_size.x];
         block.index.x = first_block + i / block_size.x;
-        coroutines[i].thread = {{unsigned(i % block_size.x)}, &block, {}};
+        coroutines[i].thread = {{unsigned(i % block_size.x)}, &block, {}, {}};
         coroutines[i].started = coroutines[i].finished = false;
         coroutines[i].ready = nullptr;
     }
@@ -119,6 +120,12 @@ void wait_until(const std::function<bool()> &ready) {
     if (!_setjmp(running->place))
         _longjmp(scheduler, 1);
     running->ready = nullptr;
+}
+
+void finish_groups(Deferred &work, int pending) {
+    for (; std::count(work.begin(), work.end(), nullptr) > pending; work.pop_front())
+        if (work.front())
+            work.front()();
 }
 
 void meet(Meeting &meeting, unsigned threads) {

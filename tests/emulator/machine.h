@@ -32,11 +32,14 @@ struct Block {
     Meeting everyone, first_threads;
 };
 
+// Work that takes effect as late as the kernel allows. An empty function ends a group.
+using Deferred = std::deque<std::function<void()>>;
+void finish_groups(Deferred &work, int pending);
+
 struct Thread {
     Index index;
     Block *block;
-    // Warpgroup products take effect as late as the kernel allows. An empty one ends a group.
-    std::deque<std::function<void()>> products;
+    Deferred products, stores;
 };
 
 extern Thread *self;
@@ -70,11 +73,11 @@ void update_barrier(uint32_t address, int arrivals, int bytes_due);
 
 // What the stand-in driver keeps in a tensor map.
 struct Map {
-    const char *base;
-    uint64_t size[4], stride[4];
+    char *base;
+    uint64_t size[5], stride[5];
     uint32_t box[2];
-    bool rounds_to_tf32;
-    int lower[2], upper[2], step[2]; // of windows
+    bool rounds_to_tf32, has_windows;
+    int16_t step[2], lower[2], upper[2];
 };
 
 } // namespace emulator

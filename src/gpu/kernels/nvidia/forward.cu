@@ -6,6 +6,7 @@
 #include "gpu/kernels/nvidia/producers.cuh"
 
 #if HOPPER
+#include "gpu/kernels/nvidia/box_output.cuh"
 #include "gpu/kernels/nvidia/cluster_output.cuh"
 #include "gpu/kernels/nvidia/wgmma.cuh"
 using Engine = Wgmma;
@@ -35,7 +36,7 @@ template <int Fragments, int Channels> struct Consumer {
     uint32_t shared;
     int warp;
     Ring slabs, weights;
-    uint32_t load = computed_once(p.in.load), weights_to_release;
+    uint32_t load = computed_once(p.in.load), weights_to_release, staging_turn = 0;
     Sums sums, totals;
 
     static DEVICE void clear(Sums &values) {
@@ -73,7 +74,7 @@ template <int Fragments, int Channels> struct Consumer {
 
     template <typename Weights> DEVICE void multiply(Half &a, Weights b, int half) {
         // Gathering and TMA round as they load; cp.async cannot.
-        if (load == CLF_TC_COPY || (!HOPPER && load == CLF_TC_PLANES))
+        if (load == CLF_TC_COPY || (load == CLF_TC_PLANES && !maps_slabs(p)))
 #pragma unroll
             for (int i = 0; i < 2 * Fragments; i++)
                 unbias_operand<MATH>(a[i % 2][i / 2]);
@@ -189,6 +190,12 @@ template <int Fragments, int Channels> struct Consumer {
         if (p.splits.value > 1)
             return write_with_cluster<MATH>(p, tensors, tile, finish_tile(), split, shared,
                                             staging);
+        if (p.boxes.batch) {
+            using Boxes = BoxOutput<MATH, Fragments, Channels>;
+            Boxes boxes(p, tensors.bias, tile, warp);
+            staging = shared + p.staging_offset + warp * 2 * p.boxes.batch * Boxes::PIECE_BYTES;
+            return boxes.write(finish_tile(), staging, staging_turn);
+        }
 #endif
         Output output(p, tensors, tile.group, tile.first_position + warp * Output::PIXELS, staging);
         uint32_t bias = output.fetch_bias(tile.first_channel);
@@ -215,6 +222,9 @@ template <int Fragments, int Channels> struct Consumer {
             multiply_tile(share, tile, place);
             write_tile(tensors, tile, share.split);
         }
+#if HOPPER
+        await_stores<0>();
+#endif
     }
 };
 

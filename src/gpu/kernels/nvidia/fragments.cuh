@@ -13,9 +13,9 @@ template <clf_tc_math Math> struct FragmentReader {
         int lane = lane_index();
         if (p.load != CLF_TC_PLANES) {
             int slot = row + lane % 16;
-            if (p.walk.reach)
+            if (p.walk.reach || p.load == CLF_TC_TMA_ROWS)
                 slot = slot_of_position(p.walk, first_position + slot) -
-                       slot_of_position(p.walk, first_position);
+                       first_slot_of(p, first_position);
             return slot * CLF_TC_ROW_BYTES + lane / 16 * 16;
         }
         int start = row / E::per_row * E::per_row * CLF_TC_ROW_BYTES + row % E::per_row * E::bytes;

@@ -22,6 +22,14 @@ DEVICE void copy_box(uint32_t to, const clf_tensor_map &map, uint32_t barrier, i
                  : "memory");
 }
 
+DEVICE void copy_box(uint32_t to, const clf_tensor_map &map, uint32_t barrier, int a, int b, int c,
+                     int d, int e) {
+    asm volatile("cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1, {%3, %4, %5, %6, %7}], [%2];" ::"r"(to),
+                 "l"(&map), "r"(barrier), "r"(a), "r"(b), "r"(c), "r"(d), "r"(e)
+                 : "memory");
+}
+
 // One tap's pixels for a run of positions, the first of whose windows starts at (x, y).
 DEVICE void copy_windows(uint32_t to, const clf_tensor_map &map, uint32_t barrier, int channel,
                          int x, int y, int image, uint16_t across, uint16_t down) {
@@ -30,6 +38,20 @@ DEVICE void copy_windows(uint32_t to, const clf_tensor_map &map, uint32_t barrie
         " [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(to),
         "l"(&map), "r"(barrier), "r"(channel), "r"(x), "r"(y), "r"(image), "h"(across), "h"(down)
         : "memory");
+}
+
+DEVICE void store_box(const clf_tensor_map &map, uint32_t from, int a, int b, int c, int d, int e) {
+    asm volatile("cp.async.bulk.tensor.5d.global.shared::cta.bulk_group"
+                 " [%0, {%2, %3, %4, %5, %6}], [%1];" ::"l"(&map),
+                 "r"(from), "r"(a), "r"(b), "r"(c), "r"(d), "r"(e)
+                 : "memory");
+}
+
+DEVICE void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+
+// Until all but this thread's last few commits have been read from shared memory.
+template <int Pending> DEVICE void await_stores() {
+    asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
 }
 
 // Shows ordinary writes to shared memory to TMA and wgmma.

@@ -28,7 +28,8 @@ enum {
      * conflicts. This is the room for each pixel, in float32 and in the 16-bit types. */
     CLF_TC_CHUNK_CHANNELS = 32,
     CLF_TC_WIDE_PIXEL_BYTES = 160,
-    CLF_TC_NARROW_PIXEL_BYTES = 96
+    CLF_TC_NARROW_PIXEL_BYTES = 96,
+    CLF_TC_PIECE_BYTES = 64 /* of channels: see clf_tc_boxes */
 };
 
 typedef enum clf_tc_math {
@@ -39,18 +40,27 @@ typedef enum clf_tc_math {
 } clf_tc_math;
 
 typedef enum clf_tc_load {
-    CLF_TC_GATHER,     /* element by element, through any strides */
-    CLF_TC_COPY,       /* 16 bytes at a time: channels last */
-    CLF_TC_FLAT,       /* gathered, with channels and taps flattened into one pointwise sum */
-    CLF_TC_TMA_PIXELS, /* pointwise, channels last */
-    CLF_TC_PLANES,     /* pointwise, channels first: a slab's rows are channels, not pixels */
-    CLF_TC_TMA_WINDOWS /* one tap of each position's window, channels last: for gradients */
+    CLF_TC_GATHER,      /* element by element, through any strides */
+    CLF_TC_COPY,        /* 16 bytes at a time: channels last */
+    CLF_TC_FLAT,        /* gathered, with channels and taps flattened into one pointwise sum */
+    CLF_TC_TMA_PIXELS,  /* pointwise, channels last */
+    CLF_TC_PLANES,      /* pointwise, channels first: a slab's rows are channels, not pixels */
+    CLF_TC_TMA_WINDOWS, /* one tap of each position's window, channels last: for gradients */
+    CLF_TC_TMA_ROWS     /* whole rows of a strip, with their halos, channels last */
 } clf_tc_load;
 
 /* Each lane stores a run of neighbouring channels, or else of neighbouring pixels. */
 typedef struct clf_tc_store {
     int32_t by_channel, run_bytes;
 } clf_tc_store;
+
+/* Where y allows, TMA stores a warp's results while it multiplies its next tile. The warp stages
+ * them in pieces of a few channels, and has room for two batches of those. A box is the part of a
+ * piece that lies in one line of y. */
+typedef struct clf_tc_boxes {
+    clf_divisor line, rows, strips; /* the digits of a position */
+    int32_t pixels_log2, batch;     /* batch: 0 if the lanes store */
+} clf_tc_boxes;
 
 typedef struct clf_tc_strides {
     int64_t outer, group, channel, axis[3];
@@ -107,16 +117,18 @@ typedef struct clf_tc_input {
     int32_t slabs;           /* for each tile of positions */
     int32_t whole_blocks;    /* those that are more than half full */
     int32_t load, gathers_rows;
+    int32_t copies_words;   /* COPY or PLANES, 4 bytes at a time: for rows aligned only to that */
     int32_t masked_taps[3]; /* when flattened: the filter, along the axes that meet padding */
 } clf_tc_input;
 
 typedef struct clf_tc_forward {
-    clf_tensor_map weight_map, x_map;
+    clf_tensor_map weight_map, x_map, y_map;
     clf_tc_input in;
     clf_tc_strides y, residual;
     clf_tc_phases phases;
     clf_tc_epilogue epilogue;
     clf_tc_store store;
+    clf_tc_boxes boxes;
     clf_divisor channel_tiles, position_tiles, splits;
     int32_t out_channels, tiles;
     /* Block b and tap t have their weights at channel b * channel_step of row b * tap_step + t. */

@@ -49,7 +49,9 @@ DEVICE void copy_weights(const clf_tc_forward &p, const char *w, const Tile &til
 }
 
 DEVICE bool maps_weights(const clf_tc_forward &p) { return HOPPER && p.weights_aligned; }
-DEVICE bool maps_slabs(const clf_tc_forward &p) { return HOPPER && p.in.load >= CLF_TC_TMA_PIXELS; }
+DEVICE bool maps_slabs(const clf_tc_forward &p) {
+    return HOPPER && p.in.load >= CLF_TC_TMA_PIXELS && !p.in.copies_words;
+}
 
 // Calls fill(tile, channel, tap, address, barrier) for each step.
 template <int Positions, int Channels, typename Fill>
@@ -128,13 +130,49 @@ DEVICE void map_slabs(const clf_tc_forward &p, uint32_t shared) {
         }
     }
 }
+
+// A warp's lanes ask for a row each.
+template <typename E, int Positions, int Channels>
+DEVICE void map_rows(const clf_tc_forward &p, uint32_t shared) {
+    const clf_tc_walk &walk = p.in.walk;
+    int pitch = walk.pitch.value;
+    Share share = share_of_block(p);
+    Ring ring = slab_ring(p, shared);
+    for (int index = share.first_tile; index < p.tiles; index += share.tile_step) {
+        Tile tile = tile_at<Positions, Channels>(p, index);
+        if (tile.sums_nothing)
+            continue;
+        int base_slot = first_slot_of(p.in, tile.first_position);
+        int last = slot_of_position(walk, tile.first_position + Positions - 1) + walk.reach;
+        int slots = (quotient(last - base_slot, walk.pitch) + 1) * pitch;
+        Slab slab = slab_at(p.in, share.first_slab);
+#pragma unroll 1
+        for (int i = share.first_slab; i < share.end_slab; i++, advance(p.in, slab)) {
+            uint32_t to = shared + p.slab_offset + ring.stage * p.slab_bytes;
+            ring.await_empty();
+            if (is_chosen_lane())
+                barrier_expect(ring.full(), slots * CLF_TC_ROW_BYTES);
+#pragma unroll 1
+            for (int slot = lane_index() * pitch; slot < slots; slot += 32 * pitch) {
+                Pixel start = input_pixel(p.in, slab, base_slot + slot);
+                copy_box(to + slot * CLF_TC_ROW_BYTES, p.x_map, ring.full(),
+                         slab.block * E::per_row, start.at[2], start.at[1], start.at[0],
+                         start.image);
+            }
+            __syncwarp();
+            ring.advance(p.slab_stages);
+        }
+    }
+}
 #endif
 
 template <typename E, int Positions, int Channels>
 DEVICE void produce_slabs(const clf_tc_forward &p, const char *x, uint32_t shared, int unit) {
 #if HOPPER
     if (maps_slabs(p)) {
-        if (unit == 0 && is_chosen_lane())
+        if (unit == 0 && p.in.load == CLF_TC_TMA_ROWS)
+            map_rows<E, Positions, Channels>(p, shared);
+        else if (unit == 0 && is_chosen_lane())
             map_slabs<E, Positions, Channels>(p, shared);
         return;
     }
@@ -152,7 +190,7 @@ DEVICE void produce_slabs(const clf_tc_forward &p, const char *x, uint32_t share
         Slab slab = slab_at(p.in, share.first_slab);
         for (int i = share.first_slab; i < share.end_slab; i++, advance(p.in, slab)) {
             uint32_t to = shared + p.slab_offset + ring.stage * p.slab_bytes;
-            bool planes = !HOPPER && p.in.load == CLF_TC_PLANES;
+            bool planes = p.in.load == CLF_TC_PLANES;
             if (planes) {
                 ring.await_empty();
                 copy_planes<E, SLAB_WARPS>(p.in, x, tile, i, Positions, to, unit);
@@ -181,6 +219,8 @@ DEVICE void set_up_barriers(const clf_tc_forward &p, uint32_t shared) {
         prefetch_map(p.weight_map);
     if (threadIdx.x == 64 && maps_slabs(p))
         prefetch_map(p.x_map);
+    if (threadIdx.x == 96 && p.boxes.batch)
+        prefetch_map(p.y_map);
 #endif
     __syncthreads();
 }

@@ -76,6 +76,12 @@ DEVICE void copy_async(uint32_t to, const void *from, int bytes) {
                  : "memory");
 }
 
+// The same for `bytes` of 4.
+DEVICE void copy_word_async(uint32_t to, const void *from, int bytes) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from), "r"(bytes)
+                 : "memory");
+}
+
 DEVICE void barrier_init(uint32_t barrier, int arrivals) {
     asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
 }

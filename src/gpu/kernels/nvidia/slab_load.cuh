@@ -113,8 +113,25 @@ DEVICE void gather_rows(uint32_t to, int slots, const char *source, int channels
     }
 }
 
+// The whole warp copies each slot. A slab has room for a multiple of eight.
+DEVICE void copy_slots_by_words(uint32_t to, int slots, const char *source, int bytes) {
+    int lane = fresh_lane_index(), word_bytes = min(max(bytes - 4 * lane, 0), 4);
+#pragma unroll 1
+    for (int first = 0; first < min(slots, 32); first += 8, to += 8 * CLF_TC_ROW_BYTES) {
+#pragma unroll
+        for (int i = 0; i < 8; i++) {
+            uint64_t from = __shfl_sync(ALL_LANES, reinterpret_cast<uint64_t>(source), first + i);
+            copy_word_async(to + (4 * lane ^ 16 * i) + i * CLF_TC_ROW_BYTES,
+                            reinterpret_cast<const void *>(from + 4 * lane), from ? word_bytes : 0);
+        }
+    }
+}
+
 // Eight lanes copy each of 32 slots, so that a warp reads whole lines. A null source gives zeros.
-DEVICE void copy_slots(uint32_t to, int slots, const char *source, int bytes) {
+DEVICE void copy_slots(const clf_tc_input &p, uint32_t to, int slots, const char *source,
+                       int bytes) {
+    if (p.copies_words)
+        return copy_slots_by_words(to, slots, source, bytes);
     int lane = fresh_lane_index(), chunk = lane % 8, first = lane / 8;
     int chunk_bytes = min(max(bytes - 16 * chunk, 0), 16);
     uint32_t even = to + swizzled(first, chunk), odd = to + swizzled(first + 4, chunk);
@@ -150,7 +167,7 @@ DEVICE void fill_slab(const clf_tc_input &p, const char *x, int group, const Sla
         const char *row = present ? origin + first_channel * E::bytes : nullptr;
         uint32_t start = to + first_slot * CLF_TC_ROW_BYTES;
         if (p.load == CLF_TC_COPY) {
-            copy_slots(start, slots - first_slot, row, channels * E::bytes);
+            copy_slots(p, start, slots - first_slot, row, channels * E::bytes);
             continue;
         }
         if (p.gathers_rows) {
@@ -182,7 +199,7 @@ DEVICE void copy_planes(const clf_tc_input &p, const char *x, const Tile &tile, 
         Pixel pixel = pixel_of_position(p.walk, tile.first_position + unit * 32 - skipped);
         const char *row =
             x + (offset_of(p.x, tile.group, pixel) + channel * p.x.channel) * E::bytes;
-        copy_slots(to + unit * 32 * CLF_TC_ROW_BYTES, 32,
+        copy_slots(p, to + unit * 32 * CLF_TC_ROW_BYTES, 32,
                    channel < p.channels && pixel.image < p.batch ? row : nullptr,
                    min(p.axis[2].in - pixel.at[2], E::per_row) * E::bytes);
     }

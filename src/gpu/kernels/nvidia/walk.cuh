@@ -75,6 +75,13 @@ DEVICE int slot_of_position(const clf_tc_walk &walk, int position) {
     return (rest * walk.padded_rows.value + row) * walk.pitch.value + column;
 }
 
+// Where the slabs of the tile that starts at `position` begin.
+DEVICE int first_slot_of(const clf_tc_input &p, uint32_t position) {
+    if (p.load == CLF_TC_TMA_ROWS)
+        position = quotient(position, p.walk.strip_width) * p.walk.strip_width.value;
+    return slot_of_position(p.walk, position);
+}
+
 DEVICE int64_t offset_of(const clf_tc_strides &strides, int group, const Pixel &pixel) {
     return pixel.image * strides.outer + group * strides.group + pixel.at[0] * strides.axis[0] +
            pixel.at[1] * strides.axis[1] + pixel.at[2] * strides.axis[2];

@@ -9,6 +9,9 @@
 /* Cycles for 32 slots. A gather also pays for each cache line that one of its loads touches, less
  * where neighbouring channels share the line. */
 #define COPY_CYCLES 41.0
+#define WORD_COPY_CYCLES 83.5
+#define ROW_SLOT_CYCLES 13.1
+#define ROW_BOX_CYCLES 9.9 /* for each box */
 #define GATHER_CYCLES 76.0
 #define ROW_GATHER_CYCLES 102.0
 #define FLAT_CYCLES 113.0
@@ -44,6 +47,11 @@ double clf_lines_touched(const clf_problem *p, const clf_tiling *t) {
 
 double clf_slab_cycles(const clf_problem *p, const clf_tiling *t, int64_t slots) {
     double units = (double)clf_ceil_div(slots, 32);
+    if (t->copies_words)
+        return units * WORD_COPY_CYCLES;
+    if (t->load == CLF_TC_TMA_ROWS)
+        return ROW_BOX_CYCLES * (double)slots / (double)(t->strip_width + t->halo[2]) +
+               units * ROW_SLOT_CYCLES;
     if (!clf_gathers(t))
         return t->load == CLF_TC_COPY ? units * COPY_CYCLES : 0;
     if (t->load == CLF_TC_GATHER && clf_gathers_rows(p))

@@ -18,7 +18,7 @@
 
 typedef struct state {
     clf_tc_forward parameters;
-    clf_mapping weight_mapping, x_mapping;
+    clf_mapping weight_mapping, x_mapping, y_mapping;
     clf_gpu_launch launch;
     clf_gpu_kernel *kernel;
     clf_packer packer;
@@ -110,10 +110,14 @@ static clf_status build(clf_plan *plan) {
     clf_tiling tiling = clf_tiling_of(p, (clf_tc_load)value[CLF_FORWARD_LOAD],
                                       value[CLF_FORWARD_HALOS], value[CLF_FORWARD_STRIP]);
     clf_forward_memory memory;
-    clf_forward_memory_of(gpu, p, &tiling, clf_slab_slots(p, &tiling, positions), config, &memory);
     self->hopper = plan->candidate.solver == &clf_wgmma_solver;
+    clf_forward_memory_of(gpu, self->hopper, &pass, &tiling, clf_slab_slots(p, &tiling, positions),
+                          config, &memory);
+    if (memory.staging_batch)
+        self->parameters.boxes =
+            clf_boxes_of(&pass, &tiling, positions, memory.staging_batch, &self->y_mapping);
     self->w_offset = pass.w_offset * clf_dtype_size(p->dtype);
-    self->x_mapping = clf_input_mapping(p, tiling.load, positions);
+    self->x_mapping = clf_input_mapping(p, &tiling, positions);
     describe_tiles(&pass, &tiling, value, &self->parameters);
     describe_weights(p, &tiling, config, self);
     describe_launch(gpu, &memory, self);
@@ -122,7 +126,8 @@ static clf_status build(clf_plan *plan) {
         CLF_TRY(clf_packer_build(gpu, &pass, &tiling, &self->packer));
     if (value[CLF_FORWARD_UNFOLDS]) {
         clf_problem unfolded = clf_unfolded_problem(p, &tiling);
-        self->x_mapping = clf_input_mapping(&unfolded, CLF_TC_TMA_PIXELS, positions);
+        self->x_mapping =
+            clf_input_mapping(&unfolded, &(clf_tiling){.load = CLF_TC_TMA_PIXELS}, positions);
         self->parameters.in.load = CLF_TC_TMA_PIXELS;
         self->unfolded_offset =
             (int64_t)plan->candidate.workspace_bytes - (int64_t)clf_unfolded_bytes(p, &tiling);
@@ -150,6 +155,10 @@ static clf_status fit_to_pointers(const clf_gpu *gpu, const state *self, const c
                                   clf_tc_forward *k) {
     while (!is_aligned(tensor[CLF_Y], k->store.run_bytes))
         k->store.run_bytes /= 2;
+    if (k->store.run_bytes < 16)
+        k->boxes.batch = 0;
+    if (k->boxes.batch)
+        CLF_TRY(clf_encode_map(gpu, &self->y_mapping, clf_address(tensor[CLF_Y]), &k->y_map));
     k->weights_aligned = is_aligned(tensor[CLF_W], 16);
     if (k->weights_aligned && self->hopper)
         CLF_TRY(

@@ -5,7 +5,7 @@
 #include "core/solver.h"
 #include "gpu/device.h"
 #include "gpu/solvers/nvidia/check.h"
-#include "gpu/solvers/nvidia/pass.h"
+#include "gpu/solvers/nvidia/store.h"
 #include "gpu/solvers/nvidia/tiling.h"
 
 /* The values of a configuration. */
@@ -21,13 +21,17 @@ enum {
 };
 
 typedef struct clf_forward_memory {
-    int slab_stages, weight_stages, slab_bytes;
+    int slab_stages, weight_stages, slab_bytes, staging_batch;
     int slab_offset, staging_offset, barrier_offset, total;
 } clf_forward_memory;
 
-/* Divides shared memory among the stages. False if too few fit. */
-bool clf_forward_memory_of(const clf_gpu *gpu, const clf_problem *problem, const clf_tiling *tiling,
-                           int64_t slots, const clf_config *config, clf_forward_memory *memory);
+/* So that two slabs leave room for the results and a few tiles of weights. */
+int64_t clf_forward_most_slots(const clf_gpu *gpu, const clf_problem *problem, int positions);
+
+/* False if too few stages fit. */
+bool clf_forward_memory_of(const clf_gpu *gpu, bool hopper, const clf_pass *pass,
+                           const clf_tiling *tiling, int64_t slots, const clf_config *config,
+                           clf_forward_memory *memory);
 
 /* `hopper` says which build of the kernel: wgmma, or mma.sync. */
 const char *clf_forward_offer(const clf_gpu *gpu, bool hopper, const clf_problem *problem,

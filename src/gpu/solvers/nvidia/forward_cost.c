@@ -7,35 +7,41 @@
 #include "gpu/solvers/nvidia/forward.h"
 #include "gpu/solvers/nvidia/weights.h"
 
-#define LAUNCH 4220.0
+#define LAUNCH 4230.0
 #define FIRST_GATHER 144.0
-#define BUSY_SLOWDOWN 1.06 /* full tensor cores lower the clock */
+#define BUSY_SLOWDOWN 1.08 /* full tensor cores lower the clock */
 
 /* A step of the loop, for each 128 positions, and each new slab. */
-#define STEP 178.0
-#define STEP_READING 135.0
-#define STEP_CONVERTING 98.0
+#define STEP 142.0
+#define STEP_READING 133.0
+#define STEP_CONVERTING 97.8
 #define STEP_SPLITTING 188.0
-#define STEP_SLAB 124.0
-#define UNHIDDEN_PRODUCTS 0.42
-#define UNHIDDEN_LOADING 2.1 /* loads and products contend for the same on-chip memory */
+#define STEP_SLAB 115.0
+#define UNHIDDEN_PRODUCTS 0.41
+#define UNHIDDEN_LOADING 2.37 /* loads and products contend for the same on-chip memory */
 #define MMA_LOADING 1.68
 
-#define MEMORY_TRAFFIC 0.88 /* some of it stays in the cache */
-#define UNHIDDEN_STORING 0.93
-#define TILE 764.0
-#define CHUNK 370.0
-#define STORE_ROUND 73.0
+#define MEMORY_TRAFFIC 0.855 /* some of it stays in the cache */
+#define UNHIDDEN_STORING 0.907
+#define TILE 944.0
+#define CHUNK 457.0
+#define STORE_ROUND 72.6
 #define SCATTERED_ROUND 4.6 /* more, where the lanes' elements are not neighbours */
+#define SPLIT_LINE 0.0855   /* where a line begins and ends inside sectors */
+#define BOX_TILE 996.0
+#define BOX_PIECE 132.0
+#define BOX_BATCH 19.2
+#define BOX_WAITING 0.0101 /* for each byte that does not fit the staging room */
+#define BOX_ROW 1.87       /* each row of a box keeps TMA busy, beside the products */
 #define READING_ROW 600.0
 #define ACTIVATING_ROW 100.0
 
-#define CLUSTER 653.0
-#define CLUSTER_MEMBER 329.0
-#define CLUSTER_SUM 0.27
+#define CLUSTER 657.0
+#define CLUSTER_MEMBER 334.0
+#define CLUSTER_SUM 0.297
 
-#define PACKING_SECONDS 1.5e-06
-#define PACKING_TRAFFIC 2.6
+#define PACKING_SECONDS 1.56e-06
+#define PACKING_TRAFFIC 2.68
 
 /* A cluster must sit within one group of multiprocessors. These are an H100's counts. */
 int64_t clf_forward_resident_blocks(const clf_gpu *gpu, int splits) {
@@ -50,6 +56,7 @@ typedef struct block {
     bool hopper;
     int positions, channels, splits;
     int64_t slots, count;
+    clf_forward_memory memory;
 } block;
 
 static double step_cycles(const block *b) {
@@ -75,6 +82,31 @@ static double step_cycles(const block *b) {
            UNHIDDEN_LOADING * loading;
 }
 
+static double tile_bytes(const block *b) {
+    const clf_problem *p = &b->pass->forward;
+    return (double)(b->positions * clf_min(b->channels, p->out_channels) *
+                    clf_dtype_size(p->dtype));
+}
+
+static double box_cycles(const block *b) {
+    int64_t batch = b->memory.staging_batch;
+    int64_t pieces = b->channels * clf_dtype_size(b->pass->forward.dtype) / CLF_TC_PIECE_BYTES;
+    double room = 2.0 * (double)batch * b->positions * CLF_TC_PIECE_BYTES;
+    return BOX_TILE + BOX_PIECE * (double)pieces * b->positions / 128 +
+           BOX_BATCH * (double)clf_ceil_div(pieces, batch) +
+           BOX_WAITING * clf_fmax(tile_bytes(b) - room, 0);
+}
+
+static double background_cycles(const block *b) {
+    if (!b->memory.staging_batch)
+        return 0;
+    int64_t row_bytes = CLF_TC_PIECE_BYTES;
+    if (!clf_best_store(b->pass, &b->tiling).by_channel)
+        row_bytes = clf_box_pixels(b->pass, &b->tiling, b->positions) *
+                    clf_dtype_size(b->pass->forward.dtype);
+    return BOX_ROW * tile_bytes(b) / (double)row_bytes;
+}
+
 static double store_cycles(const block *b) {
     const clf_problem *p = &b->pass->forward;
     const clf_epilogue *e = &p->epilogue;
@@ -89,6 +121,9 @@ static double store_cycles(const block *b) {
         (e->residual + (e->beta != 0)) * READING_ROW + (e->activation != 0) * ACTIVATING_ROW;
     double cycles = chunks * (CHUNK + row * b->positions / 64) +
                     rounds * (STORE_ROUND + scatters * SCATTERED_ROUND);
+    if (store.run_bytes < 16)
+        cycles += SPLIT_LINE *
+                  (store.by_channel ? chunks * b->positions : channels * CLF_TC_CONSUMER_WARPS);
     if (b->splits == 1)
         return TILE + cycles;
     double own_chunks = (double)clf_ceil_div(b->channels / CLF_TC_CHUNK_CHANNELS, b->splits);
@@ -108,6 +143,7 @@ double clf_forward_seconds(const clf_gpu *gpu, bool hopper, const clf_pass *pass
                value[CLF_FORWARD_CHANNELS],
                value[CLF_FORWARD_SPLITS],
                .slots = slots};
+    clf_forward_memory_of(gpu, hopper, pass, tiling, slots, config, &b.memory);
     b.count = p->groups * clf_ceil_div(tiling->positions, b.positions) *
               clf_ceil_div(p->out_channels, b.channels) * b.splits;
     if (!hopper && tiling->load == CLF_TC_PLANES)
@@ -126,8 +162,10 @@ double clf_forward_seconds(const clf_gpu *gpu, bool hopper, const clf_pass *pass
     steps *= clf_share_of_taps(pass, tiling, b.channels, b.splits);
     double start =
         LAUNCH + clf_gathers(&b.tiling) * FIRST_GATHER + clf_slab_cycles(p, &b.tiling, slots);
-    double storing = store_cycles(&b);
-    double computing = waves * (steps * step_cycles(&b) + storing) * clf_cycle_seconds(gpu);
+    double storing = b.memory.staging_batch ? box_cycles(&b) : store_cycles(&b);
+    double computing = waves *
+                       (clf_overlapped(steps * step_cycles(&b), background_cycles(&b)) + storing) *
+                       clf_cycle_seconds(gpu);
     /* Loads go on during the stores only as far as the stages reach, which is less in big tiles. */
     double idle = waves * storing * clf_cycle_seconds(gpu) * (b.positions + b.channels) / 384;
     double moving = MEMORY_TRAFFIC * clf_moving_seconds(gpu, pass->bytes) + UNHIDDEN_STORING * idle;

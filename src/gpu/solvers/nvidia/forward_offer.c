@@ -39,63 +39,15 @@ typedef struct shape {
     int halos;
     int64_t slots, most_slots;
     double cost; /* 0 until one is found */
+    bool hopper;
 } shape;
-
-static int staging_bytes(const clf_problem *p, int positions) {
-    return positions *
-           (p->dtype == CLF_FLOAT32 ? CLF_TC_WIDE_PIXEL_BYTES : CLF_TC_NARROW_PIXEL_BYTES);
-}
-
-bool clf_forward_memory_of(const clf_gpu *gpu, const clf_problem *p, const clf_tiling *tiling,
-                           int64_t slots, const clf_config *config, clf_forward_memory *m) {
-    int positions = config->value[CLF_FORWARD_POSITIONS];
-    int channels = config->value[CLF_FORWARD_CHANNELS];
-    int weight_bytes = channels * CLF_TC_ROW_BYTES;
-    /* A cluster lays its tile's sums over the stages, and stages its results after them. */
-    bool clustered = config->value[CLF_FORWARD_SPLITS] > 1;
-    int staging = staging_bytes(p, positions);
-    *m = (clf_forward_memory){2, gpu->capability == 90 ? 3 : 2,
-                              .slab_bytes = (int)clf_round_up(slots, 8) * CLF_TC_ROW_BYTES};
-    int spare = gpu->max_shared_bytes - CLF_TC_BARRIER_BYTES - (clustered ? 0 : staging) -
-                m->slab_stages * m->slab_bytes - m->weight_stages * weight_bytes;
-    if (spare < 0)
-        return false;
-    /* Gathering waits on the level 1 cache, which gets what shared memory leaves. */
-    if (clf_gathers(tiling) && !config->value[CLF_FORWARD_UNFOLDS])
-        spare -= gpu->max_shared_bytes / 7;
-    int64_t steps_per_slab = tiling->taps / clf_volume(tiling->classes);
-    for (;;) {
-        bool slab_fits = m->slab_stages < CLF_TC_MOST_SLABS && spare >= m->slab_bytes;
-        bool weights_fit = m->weight_stages < CLF_TC_MOST_WEIGHT_STAGES && spare >= weight_bytes;
-        if (slab_fits &&
-            (!weights_fit || (m->slab_stages - 1) * steps_per_slab < m->weight_stages)) {
-            m->slab_stages++;
-            spare -= m->slab_bytes;
-        } else if (weights_fit) {
-            m->weight_stages++;
-            spare -= weight_bytes;
-        } else {
-            break;
-        }
-    }
-    m->slab_offset = m->weight_stages * weight_bytes;
-    int stages_end = m->slab_offset + m->slab_stages * m->slab_bytes;
-    m->staging_offset = clustered ? positions * channels * (int)sizeof(float) : stages_end;
-    m->barrier_offset = (int)clf_max(m->staging_offset + staging, stages_end);
-    m->total = m->barrier_offset + CLF_TC_BARRIER_BYTES;
-    return true;
-}
-
-/* So that two slabs leave room for the results and a few tiles of weights. */
-static int64_t most_slots(const clf_gpu *gpu, const clf_problem *p, int positions) {
-    int64_t shared = gpu->max_shared_bytes - staging_bytes(p, positions);
-    return clf_min(shared * 5 / 16 / CLF_TC_ROW_BYTES, 2 * positions + 64);
-}
 
 static void consider(const clf_pass *pass, clf_tc_load load, int halos, int64_t width,
                      int positions, shape *best) {
     const clf_problem *p = &pass->forward;
     clf_tiling t = clf_tiling_of(p, load, halos, width);
+    if (load == CLF_TC_TMA_ROWS && !clf_can_map_rows(p, &t))
+        return;
     if (t.all_slots > CLF_TC_LARGEST_COUNT || t.slabs > CLF_TC_LARGEST_COUNT / CLF_TC_MOST_SPLITS)
         return;
     int64_t slots = clf_slab_slots(p, &t, positions);
@@ -105,19 +57,21 @@ static void consider(const clf_pass *pass, clf_tc_load load, int halos, int64_t 
     double unit = clf_gathers(&t)
                       ? (50 + 30 * clf_lines_touched(p, &t)) * (double)clf_row_elements(p) / 32
                       : 40;
-    double cycles =
-        5.0 * positions * (double)t.taps +
-        unit * (double)(clf_ceil_div(slots, 32) * clf_volume(t.classes)) +
-        30.0 * positions / clf_best_store(pass, &t).run_bytes / (double)t.channel_blocks;
+    double storing = 30.0 / clf_best_store(pass, &t).run_bytes +
+                     (best->hopper && !clf_box_pixels(pass, &t, positions) ? 12 : 0);
+    double cycles = 5.0 * positions * (double)t.taps +
+                    unit * (double)(clf_ceil_div(slots, 32) * clf_volume(t.classes)) +
+                    storing * positions / (double)t.channel_blocks;
     double cost = cycles * (double)clf_ceil_div(t.positions, positions);
     if (best->cost == 0 || cost < best->cost)
-        *best = (shape){t, halos, slots, best->most_slots, cost};
+        *best = (shape){t, halos, slots, best->most_slots, cost, best->hopper};
 }
 
-static shape best_shape(const clf_pass *pass, clf_tc_load load, int positions, int64_t room) {
+static shape best_shape(const clf_pass *pass, bool hopper, clf_tc_load load, int positions,
+                        int64_t room) {
     const clf_problem *p = &pass->forward;
     static const int64_t widest[] = {64, 48, 32, 24, 16, 8};
-    shape best = {.most_slots = room};
+    shape best = {.most_slots = room, .hopper = hopper};
     int64_t width = p->out[2];
     consider(pass, load, 0, load == CLF_TC_PLANES ? clf_row_elements(p) : width, positions, &best);
     int useful = (p->filter[1] > 1 ? CLF_HALO_DOWN : 0) | (p->filter[2] > 1 ? CLF_HALO_ACROSS : 0);
@@ -129,11 +83,11 @@ static shape best_shape(const clf_pass *pass, clf_tc_load load, int positions, i
             if (widest[i] >= width)
                 continue;
             int64_t even = clf_ceil_div(width, clf_ceil_div(width, widest[i]));
-            consider(pass, load, halos, clf_round_up(even, 4), positions, &best);
-            if (even % 8 > 0 && even % 8 <= 4 && p->dtype != CLF_FLOAT32)
-                consider(pass, load, halos, clf_round_up(even, 8), positions, &best);
-            if (even % 4)
-                consider(pass, load, halos, even, positions, &best);
+            for (int64_t multiple = 16; multiple >= 4; multiple /= 2)
+                if (clf_round_up(even, multiple) != clf_round_up(even, multiple / 2) ||
+                    (multiple == 4 && even % 4))
+                    consider(pass, load, halos, clf_round_up(even, multiple), positions, &best);
+            consider(pass, load, halos, even, positions, &best);
         }
     }
     return best;
@@ -165,7 +119,8 @@ static void offer_splits(const clf_gpu *gpu, bool hopper, const clf_pass *pass, 
         clf_forward_memory memory;
         if (tiles > CLF_TC_LARGEST_COUNT || (splits > 1 && (!shortens || !fills || offered == 2)) ||
             !stays_accurate(p, &s->tiling, splits) ||
-            !clf_forward_memory_of(gpu, p, &s->tiling, s->slots, &candidate.config, &memory))
+            !clf_forward_memory_of(gpu, hopper, pass, &s->tiling, s->slots, &candidate.config,
+                                   &memory))
             continue;
         candidate.seconds =
             clf_forward_seconds(gpu, hopper, pass, &s->tiling, s->slots, &candidate.config);
@@ -215,11 +170,19 @@ const char *clf_forward_offer(const clf_gpu *gpu, bool hopper, const clf_problem
         obstacle = clf_why_not_tensor_cores(gpu, p);
     if (obstacle)
         return obstacle;
-    clf_tc_load loads[] = {clf_best_load(p, hopper, true), CLF_TC_FLAT};
+    clf_tc_load loads[3] = {clf_best_load(p, hopper, true)};
+    size_t count = 1;
+    if (clf_can_flatten(p))
+        loads[count++] = CLF_TC_FLAT;
+    if (hopper && loads[0] == CLF_TC_COPY)
+        loads[count++] = CLF_TC_TMA_ROWS;
+    if (loads[0] == CLF_TC_GATHER && clf_word_load(p) != CLF_TC_GATHER)
+        loads[count++] = clf_word_load(p);
     bool found = false;
-    for (int i = 0; i < (clf_can_flatten(p) ? 2 : 1); i++) {
+    for (size_t i = 0; i < count; i++) {
         for (int positions = 128; positions <= 256; positions *= 2) {
-            shape s = best_shape(&pass, loads[i], positions, most_slots(gpu, p, positions));
+            shape s = best_shape(&pass, hopper, loads[i], positions,
+                                 clf_forward_most_slots(gpu, p, positions));
             if (s.cost == 0 || (positions > 128 && s.tiling.positions <= positions / 2))
                 continue;
             offer_shape(gpu, hopper, &pass, &s, positions, false, candidates);

@@ -30,8 +30,7 @@ typedef struct state {
 } state;
 
 static clf_status build_input(clf_gpu *gpu, const clf_factor *f, input *in) {
-    in->mapping =
-        clf_input_mapping(&f->problem, f->tiling.load, (int)clf_row_elements(&f->problem));
+    in->mapping = clf_input_mapping(&f->problem, &f->tiling, (int)clf_row_elements(&f->problem));
     in->copied_bytes = (int64_t)f->copied_bytes;
     return in->copied_bytes ? clf_unfolder_build(gpu, &f->source, &f->source_tiling, &in->copier)
                             : CLF_OK;

@@ -58,6 +58,21 @@ static void fold_phases(const clf_problem *p, clf_pass *pass) {
         fold_axis(p, axis, pass);
 }
 
+/* With a few channels last, a row of an unpadded window is one run of memory. As channels, its
+ * taps fill a step that each would leave mostly empty. */
+static void fold_taps_into_channels(clf_problem *p) {
+    int64_t channels = p->in_channels, taps = p->filter[2];
+    if (taps == 1 || channels * clf_dtype_size(p->dtype) > CLF_TC_ROW_BYTES / 4 ||
+        clf_best_load(p, false, false) != CLF_TC_COPY || p->x.axis[2] != channels ||
+        p->dilation[2] != 1 || p->w.channel != 1 || p->w.axis[2] != channels || p->pad[2] != 0 ||
+        (p->out[2] - 1) * p->stride[2] + taps > p->in[2] || channels * taps > CLF_TC_LARGEST_COUNT)
+        return;
+    p->in_channels *= taps;
+    p->in[2] -= taps - 1;
+    p->filter[2] = 1;
+    p->w.axis[2] = 0;
+}
+
 static double unread_bytes(const clf_problem *p) {
     if (p->direction != CLF_FORWARD)
         return 0;
@@ -81,6 +96,7 @@ const char *clf_pass_of(const clf_problem *p, clf_pass *pass) {
         pass->w_offset = only.w_offset;
     }
     pass->forward = clf_problem_join_axes(&pass->forward);
+    fold_taps_into_channels(&pass->forward);
     pass->phases.inner = clf_divisor_of(1);
     pass->phases.channels = clf_divisor_of(pass->forward.out_channels);
     return NULL;
@@ -100,34 +116,4 @@ double clf_share_of_taps(const clf_pass *pass, const clf_tiling *t, int channels
         share *= 1 - lacking / (double)pass->forward.filter[axis];
     }
     return share;
-}
-
-/* `sizes` has a bit for each size that a run must divide. */
-static int32_t widest_run(const clf_problem *p, const clf_strides *y, const int64_t *unit,
-                          int64_t sizes) {
-    int64_t element = clf_dtype_size(p->dtype);
-    int32_t bytes = p->unaligned ? (int32_t)element : 16;
-    while (bytes > element &&
-           ((sizes & (bytes / element - 1)) || !clf_strides_align(p, y, unit, bytes)))
-        bytes /= 2;
-    return bytes;
-}
-
-clf_tc_store clf_best_store(const clf_pass *pass, const clf_tiling *t) {
-    /* Fewer single channels than this would leave most of a warp idle. */
-    enum { FEWEST_CHANNELS = 12 };
-    const clf_problem *p = &pass->forward;
-    clf_strides y = p->y;
-    int32_t bytes = widest_run(p, &y, &y.channel, pass->phases.channels.value);
-    if (y.channel == 1 && (bytes >= 8 || p->out_channels >= FEWEST_CHANNELS))
-        return (clf_tc_store){true, bytes};
-    if (pass->phases.order.length)
-        return (clf_tc_store){false, (int32_t)clf_dtype_size(p->dtype)};
-    /* Where a strip is the whole width and rows follow one another, a run may cross rows. */
-    int64_t sizes = p->out[2] | t->strip_width;
-    if (t->strip_width == p->out[2] && y.axis[1] == p->out[2]) {
-        sizes = p->out[1] * p->out[2];
-        y.axis[1] = 0;
-    }
-    return (clf_tc_store){false, widest_run(p, &y, &y.axis[2], sizes)};
 }

@@ -1,5 +1,4 @@
-/* A forward or backward-data problem as the forward kernel sees it, and how it stores the result.
- */
+/* A forward or backward-data problem as the forward kernel sees it. */
 #pragma once
 
 #include "gpu/solvers/nvidia/tiling.h"
@@ -19,6 +18,3 @@ const char *clf_pass_of(const clf_problem *problem, clf_pass *pass);
 /* The share of the taps that tiles of this many channels multiply: under 1 if they can skip those
  * that their phases lack. */
 double clf_share_of_taps(const clf_pass *pass, const clf_tiling *tiling, int channels, int splits);
-
-/* The widest, if y starts on 16 bytes. */
-clf_tc_store clf_best_store(const clf_pass *pass, const clf_tiling *tiling);

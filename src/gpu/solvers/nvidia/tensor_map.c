@@ -2,36 +2,57 @@
 
 #include "base/arithmetic.h"
 #include "gpu/runtimes/cuda.h"
-#include "gpu/solvers/nvidia/tiling.h"
 
 /* The driver's numbers. Copies of TF32 round to it on the way. */
-enum { TYPE_16_BITS = 1, TYPE_32_BITS = 2, TYPE_TF32 = 11, SWIZZLE_128 = 3, L2_FETCHES_256 = 3 };
+enum { TYPE_16_BITS = 1, TYPE_32_BITS = 2, TYPE_TF32 = 11, L2_FETCHES_256 = 3 };
+enum { LONGEST_STEP = 8 };
+
+clf_mapping clf_exact_mapping(int64_t element_bytes, uint32_t rank, const clf_map_axis *axes) {
+    clf_mapping mapping = {.rank = rank,
+                           .type = element_bytes == 2 ? TYPE_16_BITS : TYPE_32_BITS,
+                           .swizzle = __builtin_ctz((unsigned)(axes->box * element_bytes / 16))};
+    for (uint32_t i = 0; i < rank; i++) {
+        mapping.size[i] = (uint64_t)axes[i].size;
+        mapping.box[i] = (uint32_t)axes[i].box;
+        mapping.step[i] = 1;
+        if (i > 0)
+            mapping.byte_stride[i - 1] =
+                (uint64_t)(axes[i].size > 1 ? axes[i].stride * element_bytes : 16);
+    }
+    return mapping;
+}
+
+static int64_t element_bytes_of(clf_tc_math math) {
+    return math == CLF_TC_TF32 || math == CLF_TC_SPLIT ? 4 : 2;
+}
+
+static clf_mapping operand_mapping(clf_tc_math math, uint32_t rank, const clf_map_axis *axes) {
+    clf_mapping mapping = clf_exact_mapping(element_bytes_of(math), rank, axes);
+    if (math == CLF_TC_TF32)
+        mapping.type = TYPE_TF32;
+    return mapping;
+}
 
 clf_mapping clf_mapping_of(clf_tc_math math, const int64_t size[4], const int64_t stride[4],
                            int64_t rows) {
-    int type = math == CLF_TC_TF32 ? TYPE_TF32 : math == CLF_TC_SPLIT ? TYPE_32_BITS : TYPE_16_BITS;
-    int64_t element = type == TYPE_16_BITS ? 2 : 4;
-    clf_mapping mapping = {.box = {(uint32_t)(CLF_TC_ROW_BYTES / element), (uint32_t)rows, 1, 1},
-                           .type = type,
-                           .step = {1, 1, 1, 1}};
-    for (int i = 0; i < 4; i++) {
-        mapping.size[i] = (uint64_t)size[i];
-        if (i > 0)
-            mapping.byte_stride[i - 1] = (uint64_t)(size[i] > 1 ? stride[i] * element : 16);
-    }
-    return mapping;
+    const clf_map_axis axes[] = {{size[0], 1, CLF_TC_ROW_BYTES / element_bytes_of(math)},
+                                 {size[1], stride[1], rows},
+                                 {size[2], stride[2], 1},
+                                 {size[3], stride[3], 1}};
+    return operand_mapping(math, CLF_COUNT(axes), axes);
 }
 
 clf_status clf_encode_map(const clf_gpu *gpu, const clf_mapping *mapping, void *address,
                           clf_tensor_map *map) {
     const clf_mapping *m = mapping;
     bool pushed = clf_cuda_enter((const clf_cuda *)gpu);
-    int result = m->windows
-                     ? clf_cu.encode_window_map(map, m->type, 4, address, m->size, m->byte_stride,
-                                                m->lower, m->upper, m->box[0], m->box[1], m->step,
-                                                0, SWIZZLE_128, L2_FETCHES_256, 0)
-                     : clf_cu.encode_tensor_map(map, m->type, 4, address, m->size, m->byte_stride,
-                                                m->box, m->step, 0, SWIZZLE_128, L2_FETCHES_256, 0);
+    int result =
+        m->windows
+            ? clf_cu.encode_window_map(map, m->type, m->rank, address, m->size, m->byte_stride,
+                                       m->lower, m->upper, m->box[0], m->box[1], m->step, 0,
+                                       m->swizzle, L2_FETCHES_256, 0)
+            : clf_cu.encode_tensor_map(map, m->type, m->rank, address, m->size, m->byte_stride,
+                                       m->box, m->step, 0, m->swizzle, L2_FETCHES_256, 0);
     clf_cuda_leave(pushed);
     return clf_cuda_check(result, "describe a tensor for TMA");
 }
@@ -41,7 +62,7 @@ static int64_t upper_corner(const clf_problem *p, int axis) {
 }
 
 bool clf_can_map_windows(const clf_problem *p) {
-    enum { FARTHEST = 127, LONGEST_STEP = 8 };
+    enum { FARTHEST = 127 };
     const int64_t size[] = {p->batch, p->in[1], p->in[2]};
     const int64_t stride[] = {p->x.outer, p->x.axis[1], p->x.axis[2]};
     for (int i = 0; i < CLF_AXES; i++) {
@@ -66,7 +87,31 @@ static clf_mapping window_mapping(const clf_problem *p, int positions) {
     return mapping;
 }
 
-clf_mapping clf_input_mapping(const clf_problem *p, clf_tc_load load, int positions) {
+bool clf_can_map_rows(const clf_problem *p, const clf_tiling *t) {
+    enum { LONGEST_BOX = 256 };
+    for (int axis = 0; axis < CLF_AXES; axis++)
+        if (!clf_tma_takes(p->in[axis], p->x.axis[axis]))
+            return false;
+    return p->groups == 1 && clf_tma_takes(p->batch, p->x.outer) && p->stride[2] <= LONGEST_STEP &&
+           (t->strip_width + t->halo[2]) * p->stride[2] <= LONGEST_BOX;
+}
+
+static clf_mapping row_mapping(const clf_problem *p, const clf_tiling *t) {
+    const clf_map_axis axes[] = {
+        {p->in_channels, 1, clf_row_elements(p)},
+        {p->in[2], p->x.axis[2], (t->strip_width + t->halo[2]) * p->stride[2]},
+        {p->in[1], p->x.axis[1], 1},
+        {p->in[0], p->x.axis[0], 1},
+        {p->batch, p->x.outer, 1}};
+    clf_mapping mapping = operand_mapping(clf_tc_math_of(p), CLF_COUNT(axes), axes);
+    mapping.step[1] = (uint32_t)p->stride[2];
+    return mapping;
+}
+
+clf_mapping clf_input_mapping(const clf_problem *p, const clf_tiling *t, int positions) {
+    clf_tc_load load = t->load;
+    if (load == CLF_TC_TMA_ROWS)
+        return row_mapping(p, t);
     if (load == CLF_TC_TMA_WINDOWS)
         return window_mapping(p, positions);
     if (load == CLF_TC_PLANES)
@@ -80,9 +125,10 @@ clf_mapping clf_input_mapping(const clf_problem *p, clf_tc_load load, int positi
 
 clf_status clf_fit_input_to_pointer(const clf_gpu *gpu, const clf_mapping *mapping,
                                     clf_buffer tensor, clf_tc_input *in, clf_tensor_map *map) {
-    if ((uintptr_t)clf_address(tensor) % 16 != 0 && in->load != CLF_TC_FLAT)
+    if ((uintptr_t)clf_address(tensor) % (in->copies_words ? 4 : 16) != 0 &&
+        in->load != CLF_TC_FLAT)
         in->load = CLF_TC_GATHER;
-    if (!map || in->load < CLF_TC_TMA_PIXELS)
+    if (!map || in->load < CLF_TC_TMA_PIXELS || in->copies_words)
         return CLF_OK;
     return clf_encode_map(gpu, mapping, clf_address(tensor), map);
 }

@@ -1,22 +1,32 @@
 /* Descriptions of tensors for Hopper's copy engine, TMA. */
 #pragma once
 
-#include "gpu/device.h"
-#include "gpu/kernels/nvidia/parameters.h"
+#include "gpu/solvers/nvidia/tiling.h"
 
-/* Four dimensions, in elements, the first dense. A copy takes 128 bytes of the first by `rows` of
- * the second, swizzles them, and reads zeros outside the tensor. */
+enum { CLF_MOST_MAP_AXES = 5 };
+
+/* The first axis is dense. A copy takes a box, whose rows of 32, 64 or 128 bytes are swizzled. It
+ * reads zeros outside the tensor, and writes nothing there. */
 typedef struct clf_mapping {
-    uint64_t size[4], byte_stride[3];
-    uint32_t box[4];
-    int type;
-    /* For windows, `rows` are positions. Their windows start `step` apart, from `lower` before the
+    uint64_t size[CLF_MOST_MAP_AXES], byte_stride[CLF_MOST_MAP_AXES - 1];
+    uint32_t box[CLF_MOST_MAP_AXES], rank;
+    int type, swizzle;
+    /* For windows, rows are positions. Their windows start `step` apart, from `lower` before the
      * first pixel until `upper` after the last; the width comes first. */
     bool windows;
     int lower[2], upper[2];
-    uint32_t step[4];
+    uint32_t step[CLF_MOST_MAP_AXES];
 } clf_mapping;
 
+/* In elements. */
+typedef struct clf_map_axis {
+    int64_t size, stride, box;
+} clf_map_axis;
+
+/* Copies bits as they are. */
+clf_mapping clf_exact_mapping(int64_t element_bytes, uint32_t rank, const clf_map_axis *axes);
+
+/* For an operand, in boxes of 128 bytes by `rows`. */
 clf_mapping clf_mapping_of(clf_tc_math math, const int64_t size[4], const int64_t stride[4],
                            int64_t rows);
 
@@ -27,9 +37,11 @@ clf_status clf_encode_map(const clf_gpu *gpu, const clf_mapping *mapping, void *
 /* Whether CLF_TC_TMA_WINDOWS can load an x that CLF_TC_COPY can. */
 bool clf_can_map_windows(const clf_problem *problem);
 
-/* How TMA reads x for any of its loads. A box has `positions` pixels, or one strip.
- */
-clf_mapping clf_input_mapping(const clf_problem *problem, clf_tc_load load, int positions);
+/* The same for CLF_TC_TMA_ROWS. */
+bool clf_can_map_rows(const clf_problem *problem, const clf_tiling *tiling);
+
+/* How TMA reads x for any of its loads. A box has `positions` pixels, or one row of a strip. */
+clf_mapping clf_input_mapping(const clf_problem *problem, const clf_tiling *tiling, int positions);
 
 /* Plans do not know their pointers, so a misaligned tensor falls back to gathering. Otherwise this
  * fills `map`, unless NULL, if the load needs one. */

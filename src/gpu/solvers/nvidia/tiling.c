@@ -71,6 +71,22 @@ clf_tc_load clf_best_load(const clf_problem *p, bool has_tma, bool takes_planes)
                : CLF_TC_GATHER;
 }
 
+clf_tc_load clf_word_load(const clf_problem *p) {
+    if (p->unaligned && p->dtype != CLF_FLOAT32)
+        return CLF_TC_GATHER;
+    if (clf_strides_align(p, &p->x, &p->x.channel, 4))
+        return CLF_TC_COPY;
+    return is_one_pointwise_row(p) && clf_strides_align(p, &p->x, &p->x.axis[2], 4) ? CLF_TC_PLANES
+                                                                                    : CLF_TC_GATHER;
+}
+
+static bool copies_words(const clf_problem *p, clf_tc_load load) {
+    const int64_t *unit = load == CLF_TC_COPY ? &p->x.channel : &p->x.axis[2];
+    return (load == CLF_TC_COPY || load == CLF_TC_PLANES) &&
+           (p->unaligned || !clf_strides_align(p, &p->x, unit, 16) ||
+            (load == CLF_TC_PLANES && !can_map_x(p)));
+}
+
 static int64_t last_input(const clf_problem *p, int axis) {
     return (p->out[axis] - 1) * p->stride[axis] + (p->filter[axis] - 1) * p->dilation[axis] -
            p->pad[axis];
@@ -92,6 +108,7 @@ bool clf_can_flatten(const clf_problem *p) {
 clf_tiling clf_tiling_of(const clf_problem *p, clf_tc_load load, int halos, int64_t strip_width) {
     bool flat = load == CLF_TC_FLAT;
     clf_tiling t = {.load = load,
+                    .copies_words = copies_words(p, load),
                     .strip_width = strip_width,
                     .strips = clf_ceil_div(p->out[2], strip_width),
                     .channels = p->in_channels * (flat ? clf_volume(p->filter) : 1),
@@ -124,6 +141,8 @@ static int64_t crossings(int64_t tile, int64_t period, int64_t total) {
 int64_t clf_slab_slots(const clf_problem *p, const clf_tiling *t, int64_t positions) {
     int64_t rows = 1 + crossings(positions, t->strip_width, t->positions);
     int64_t planes = 1 + crossings(positions, t->strip_width * p->out[1], t->positions);
+    if (t->load == CLF_TC_TMA_ROWS)
+        positions = rows * t->strip_width;
     return positions + rows * t->halo[2] + planes * t->halo[1] * (t->strip_width + t->halo[2]);
 }
 
@@ -175,6 +194,7 @@ clf_tc_input clf_input_of(const clf_problem *p, const clf_tiling *t) {
                        .whole_blocks = (int32_t)((t->channels + clf_row_elements(p) / 2 - 1) /
                                                  clf_row_elements(p)),
                        .load = t->load,
+                       .copies_words = t->copies_words,
                        .gathers_rows = !flat && clf_gathers_rows(p)};
     for (int axis = 0; axis < CLF_AXES; axis++) {
         in.masked_taps[axis] = flat ? (int32_t)masked_taps(p, axis) : 0;

@@ -13,6 +13,7 @@ enum { CLF_HALO_DOWN = 1, CLF_HALO_ACROSS = 2 };
 
 typedef struct clf_tiling {
     clf_tc_load load;
+    bool copies_words;
     int64_t strip_width, strips;
     int64_t classes[CLF_AXES], slot_step[CLF_AXES], halo[CLF_AXES];
     int64_t positions, all_slots;
@@ -55,6 +56,10 @@ static inline bool clf_tma_takes(int64_t size, int64_t stride) {
 
 /* The fastest way to load x tap by tap, if x starts on 16 bytes. */
 clf_tc_load clf_best_load(const clf_problem *problem, bool has_tma, bool takes_planes);
+
+/* What cp.async can do in place of a gather, 4 bytes at a time; else CLF_TC_GATHER. */
+clf_tc_load clf_word_load(const clf_problem *problem);
+
 bool clf_can_flatten(const clf_problem *problem);
 
 clf_tiling clf_tiling_of(const clf_problem *problem, clf_tc_load load, int halos,

@@ -3,10 +3,22 @@
 
 #include "gpu/kernels/nvidia/ptx.cuh"
 
-#include <algorithm>
+// The swizzle works on the address's own bits.
+DEVICE uint32_t swizzle_address(uint32_t address, uint32_t row_bytes = 128) {
+    return address ^ (address >> 3 & (row_bytes - 16));
+}
 
-// The 128-byte swizzle works on the address's own bits.
-DEVICE uint32_t swizzle_address(uint32_t address) { return address ^ (address >> 3 & 0x70); }
+// Null outside the tensor.
+DEVICE char *element_at(const emulator::Map &map, std::initializer_list<int64_t> coordinates) {
+    char *element = map.base;
+    int axis = 0;
+    for (int64_t at : coordinates) {
+        if (uint64_t(at) >= map.size[axis])
+            return nullptr;
+        element += at * map.stride[axis++];
+    }
+    return element;
+}
 
 DEVICE void barrier_expect(uint32_t barrier, int bytes) {
     emulator::update_barrier(barrier, 1, bytes);
@@ -19,16 +31,12 @@ DEVICE void cluster_wait() { emulator::meet_cluster(); }
 template <int Registers> DEVICE void lower_registers() {}
 template <int Registers> DEVICE void raise_registers() {}
 
-DEVICE void copy_row(uint32_t to, const emulator::Map &map, int a, int b, int c, int d) {
+DEVICE void copy_row(uint32_t to, const emulator::Map &map, int a, int b, int c, int d, int e) {
     uint32_t element = map.stride[0];
     emulator::require(a * element % 16 == 0, "misaligned TMA box");
     for (uint32_t i = 0; i < map.box[0]; i++) {
-        const int64_t at[] = {a + int(i), b, c, d};
-        const char *from = map.base;
+        const char *from = element_at(map, {a + int(i), b, c, d, e});
         uint32_t bits = 0;
-        for (int axis = 0; axis < 4 && from; axis++)
-            from =
-                uint64_t(at[axis]) < map.size[axis] ? from + at[axis] * map.stride[axis] : nullptr;
         if (from)
             std::memcpy(&bits, from, element);
         bits = map.rounds_to_tf32 ? round_to_tf32(bits) : bits;
@@ -38,20 +46,21 @@ DEVICE void copy_row(uint32_t to, const emulator::Map &map, int a, int b, int c,
 }
 
 DEVICE void copy_box(uint32_t to, const clf_tensor_map &opaque, uint32_t barrier, int a, int b,
-                     int c, int d) {
+                     int c, int d, int e = 0) {
     const auto &map = reinterpret_cast<const emulator::Map &>(opaque);
-    emulator::require(to % 1024 == 0 && !map.step[0], "bad TMA box");
-    for (uint32_t row = 0; row < map.box[1]; row++)
-        copy_row(to + 128 * row, map, a, b + row, c, d);
-    emulator::update_barrier(barrier, 0, -128 * int(map.box[1]));
+    emulator::require(to % 128 == 0 && !map.has_windows, "bad TMA box");
+    int rows = (int(map.box[1]) + map.step[0] - 1) / map.step[0];
+    for (int row = 0; row < rows; row++)
+        copy_row(to + 128 * row, map, a, b + row * map.step[0], c, d, e);
+    emulator::update_barrier(barrier, 0, -128 * rows);
 }
 
 DEVICE void copy_windows(uint32_t to, const clf_tensor_map &opaque, uint32_t barrier, int channel,
                          int x, int y, int image, uint16_t across, uint16_t down) {
     const auto &map = reinterpret_cast<const emulator::Map &>(opaque);
-    emulator::require(to % 1024 == 0 && map.step[0], "bad TMA windows");
+    emulator::require(to % 1024 == 0 && map.has_windows, "bad TMA windows");
     for (uint32_t row = 0; row < map.box[1]; row++) {
-        copy_row(to + 128 * row, map, channel, x + across, y + down, image);
+        copy_row(to + 128 * row, map, channel, x + across, y + down, image, 0);
         if ((x += map.step[0]) < int(map.size[1]) + map.upper[0])
             continue;
         x = map.lower[0];
@@ -61,6 +70,28 @@ DEVICE void copy_windows(uint32_t to, const clf_tensor_map &opaque, uint32_t bar
         image++;
     }
     emulator::update_barrier(barrier, 0, -128 * int(map.box[1]));
+}
+
+DEVICE void store_box(const clf_tensor_map &opaque, uint32_t from, int a, int b, int c, int d,
+                      int e) {
+    const auto map = reinterpret_cast<const emulator::Map &>(opaque);
+    uint32_t element = map.stride[0], row_bytes = map.box[0] * element;
+    emulator::require(from % (8 * row_bytes) == 0 && a * element % 16 == 0 &&
+                          (a | b | c | d | e) >= 0 && !map.rounds_to_tf32,
+                      "bad TMA store");
+    emulator::self->stores.emplace_back([=] {
+        for (uint32_t i = 0; i < map.box[0] * map.box[1]; i++)
+            if (char *to = element_at(map, {a + i % map.box[0], b + i / map.box[0], c, d, e}))
+                std::memcpy(
+                    to,
+                    emulator::shared_at(swizzle_address(from + i * element, row_bytes), element),
+                    element);
+    });
+}
+
+DEVICE void commit_stores() { emulator::self->stores.emplace_back(); }
+template <int Pending> DEVICE void await_stores() {
+    emulator::finish_groups(emulator::self->stores, Pending);
 }
 
 DEVICE float4 load_from_block(int rank, uint32_t address) {
@@ -83,10 +114,7 @@ DEVICE void wgmma_pin(float &) {}
 DEVICE void wgmma_commit() { emulator::self->products.emplace_back(); }
 
 template <int Pending> DEVICE void wgmma_wait() {
-    auto &products = emulator::self->products;
-    for (; std::count(products.begin(), products.end(), nullptr) > Pending; products.pop_front())
-        if (products.front())
-            products.front()();
+    emulator::finish_groups(emulator::self->products, Pending);
     __syncwarp();
 }
 

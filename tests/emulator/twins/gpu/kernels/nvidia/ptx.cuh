@@ -51,6 +51,13 @@ DEVICE void copy_async(uint32_t to, const void *from, int bytes) {
         std::memcpy(&shared_value<uint4>(to), from, bytes);
 }
 
+DEVICE void copy_word_async(uint32_t to, const void *from, int bytes) {
+    emulator::require(uintptr_t(from) % 4 == 0 && bytes >= 0 && bytes <= 4, "bad cp.async");
+    shared_value<uint32_t>(to) = 0;
+    if (bytes)
+        std::memcpy(&shared_value<uint32_t>(to), from, bytes);
+}
+
 DEVICE void barrier_init(uint32_t barrier, int arrivals) {
     shared_value<emulator::Barrier>(barrier) = {uint32_t(arrivals), uint32_t(arrivals), 0, 0};
 }

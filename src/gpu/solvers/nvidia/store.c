@@ -1,0 +1,95 @@
+#include "gpu/solvers/nvidia/store.h"
+
+#include "base/arithmetic.h"
+#include "core/dtype.h"
+
+/* `sizes` has a bit for each size that a run must divide. */
+static int32_t widest_run(const clf_problem *p, const clf_strides *y, const int64_t *unit,
+                          int64_t sizes) {
+    int64_t element = clf_dtype_size(p->dtype);
+    int32_t bytes = p->unaligned ? (int32_t)element : 16;
+    while (bytes > element &&
+           ((sizes & (bytes / element - 1)) || !clf_strides_align(p, y, unit, bytes)))
+        bytes /= 2;
+    return bytes;
+}
+
+clf_tc_store clf_best_store(const clf_pass *pass, const clf_tiling *t) {
+    /* Fewer single channels than this would leave most of a warp idle. */
+    enum { FEWEST_CHANNELS = 12 };
+    const clf_problem *p = &pass->forward;
+    clf_strides y = p->y;
+    int32_t bytes = widest_run(p, &y, &y.channel, pass->phases.channels.value);
+    if (y.channel == 1 && (bytes >= 8 || p->out_channels >= FEWEST_CHANNELS))
+        return (clf_tc_store){true, bytes};
+    if (pass->phases.order.length)
+        return (clf_tc_store){false, (int32_t)clf_dtype_size(p->dtype)};
+    /* Where a strip is the whole width and rows follow one another, a run may cross rows. */
+    int64_t sizes = p->out[2] | t->strip_width;
+    if (t->strip_width == p->out[2] && y.axis[1] == p->out[2]) {
+        sizes = p->out[1] * p->out[2];
+        y.axis[1] = 0;
+    }
+    return (clf_tc_store){false, widest_run(p, &y, &y.axis[2], sizes)};
+}
+
+/* y with its rows and images joined as far as consecutive positions are evenly spaced. */
+typedef struct lines {
+    int64_t line, width, rows, row_stride, images;
+} lines;
+
+static lines lines_of(const clf_problem *p, const clf_tiling *t) {
+    lines l = {t->strip_width, p->out[2], p->out[0] * p->out[1], p->y.axis[p->out[1] > 1],
+               p->batch};
+    if (l.line != l.width || (l.rows > 1 && l.row_stride != l.width * p->y.axis[2]))
+        return l;
+    l.line = l.width *= l.rows;
+    l.rows = 1;
+    if (p->y.outer == l.width * p->y.axis[2]) {
+        l.line = l.width *= l.images;
+        l.images = 1;
+    }
+    return l;
+}
+
+static bool only_clamps(const clf_epilogue *e) {
+    return e->beta == 0 && !e->residual && e->activation != CLF_SILU && e->activation != CLF_GELU;
+}
+
+int clf_box_pixels(const clf_pass *pass, const clf_tiling *t, int positions) {
+    enum { FEWEST_ROWS = 8, SECTOR_BYTES = 32 };
+    const clf_problem *p = &pass->forward;
+    clf_tc_store store = clf_best_store(pass, t);
+    if (store.run_bytes < 16 || pass->phases.order.length || !only_clamps(&p->epilogue) ||
+        (p->out[0] > 1 && p->out[1] > 1 && p->y.axis[0] != p->out[1] * p->y.axis[1]))
+        return 0;
+    lines l = lines_of(p, t);
+    if (!clf_tma_takes(p->out_channels, p->y.channel) || !clf_tma_takes(l.width, p->y.axis[2]) ||
+        !clf_tma_takes(l.rows, l.row_stride) || !clf_tma_takes(l.images, p->y.outer) ||
+        !clf_tma_takes(p->groups, p->y.group))
+        return 0;
+    int64_t pixels = positions / CLF_TC_CONSUMER_WARPS;
+    if (l.line < t->positions)
+        pixels = clf_gcd(pixels, l.line);
+    int64_t fewest = store.by_channel ? FEWEST_ROWS : SECTOR_BYTES / clf_dtype_size(p->dtype);
+    return pixels < fewest ? 0 : (int)pixels;
+}
+
+clf_tc_boxes clf_boxes_of(const clf_pass *pass, const clf_tiling *t, int positions, int batch,
+                          clf_mapping *mapping) {
+    const clf_problem *p = &pass->forward;
+    lines l = lines_of(p, t);
+    int64_t element = clf_dtype_size(p->dtype);
+    int pixels = clf_box_pixels(pass, t, positions);
+    bool by_channel = clf_best_store(pass, t).by_channel;
+    clf_map_axis across = {l.width, p->y.axis[2], pixels};
+    clf_map_axis channels = {p->out_channels, p->y.channel, CLF_TC_PIECE_BYTES / element};
+    const clf_map_axis axes[] = {by_channel ? channels : across,
+                                 by_channel ? across : channels,
+                                 {l.rows, l.row_stride, 1},
+                                 {l.images, p->y.outer, 1},
+                                 {p->groups, p->y.group, 1}};
+    *mapping = clf_exact_mapping(element, CLF_COUNT(axes), axes);
+    return (clf_tc_boxes){clf_divisor_of(l.line), clf_divisor_of(l.rows), clf_divisor_of(t->strips),
+                          __builtin_ctz((unsigned)pixels), batch};
+}

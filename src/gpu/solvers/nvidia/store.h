@@ -1,0 +1,15 @@
+/* How the forward kernel stores its results. Both ways need y to start on 16 bytes. */
+#pragma once
+
+#include "gpu/solvers/nvidia/pass.h"
+#include "gpu/solvers/nvidia/tensor_map.h"
+
+/* The widest store by the lanes. */
+clf_tc_store clf_best_store(const clf_pass *pass, const clf_tiling *tiling);
+
+/* The pixels in the widest box that TMA can store from tiles of this many positions, or 0. */
+int clf_box_pixels(const clf_pass *pass, const clf_tiling *tiling, int positions);
+
+/* Only where there are such boxes. */
+clf_tc_boxes clf_boxes_of(const clf_pass *pass, const clf_tiling *tiling, int positions, int batch,
+                          clf_mapping *mapping);
