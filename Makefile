@@ -112,11 +112,14 @@ bench-gemm:
 	$(call compile,$(BUILD)) --target bench_gemm
 	$(BUILD)/bench/gemm/bench_gemm $(addprefix $(BUILD)/peers/blas/lib/,libopenblas.so.0 libmkl_rt.so)
 
+# Taken one at a time, since no card holds them all.
+bench-gpu: HUGE_PROBLEMS := $$($(BUILD)/cliffless list $(call files,huge) | cut -d' ' -f1)
 bench-gpu: all
 	$(GPU_BENCH) $(call files,$(MODELS))
 	$(GPU_BENCH) --variants tuned --math default $(call files,sd-vae-decode)
 	$(GPU_BENCH) --variants tuned --direction all $(call files,resnet50-b64)
-	$(GPU_BENCH) --variants tuned --rounds 3 $(call files,reported huge)
+	$(GPU_BENCH) --variants tuned --rounds 3 $(call files,reported)
+	$(GPU_BENCH) --variants tuned --rounds 3 --summary $(HUGE_PROBLEMS)
 	$(BENCH_PYTHON) bench/gpu/first_pass.py --program $(BUILD)/cliffless $(call files,sdxl)
 	$(BUILD)/bench/gpu/gpu_host_time c64,32x32,k64,f1,fp16,nhwc c64,32x32,k64,f3,fp16 c64,32x32,k64,f3,g64
 	$(BENCH_PYTHON) bench/gpu/random_versus_cudnn.py --program $(BUILD)/cliffless --summary
