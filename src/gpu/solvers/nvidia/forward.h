@@ -43,4 +43,5 @@ clf_variant_of clf_forward_variant;
 int64_t clf_forward_resident_blocks(const clf_gpu *gpu, int splits);
 
 double clf_forward_seconds(const clf_gpu *gpu, bool hopper, const clf_pass *pass,
-                           const clf_tiling *tiling, int64_t slots, const clf_config *config);
+                           const clf_tiling *tiling, int64_t slots, int staging_batch,
+                           const clf_config *config);

@@ -56,7 +56,7 @@ typedef struct block {
     bool hopper;
     int positions, channels, splits;
     int64_t slots, count;
-    clf_forward_memory memory;
+    int staging_batch;
 } block;
 
 static double step_cycles(const block *b) {
@@ -89,7 +89,7 @@ static double tile_bytes(const block *b) {
 }
 
 static double box_cycles(const block *b) {
-    int64_t batch = b->memory.staging_batch;
+    int64_t batch = b->staging_batch;
     int64_t pieces = b->channels * clf_dtype_size(b->pass->forward.dtype) / CLF_TC_PIECE_BYTES;
     double room = 2.0 * (double)batch * b->positions * CLF_TC_PIECE_BYTES;
     return BOX_TILE + BOX_PIECE * (double)pieces * b->positions / 128 +
@@ -98,7 +98,7 @@ static double box_cycles(const block *b) {
 }
 
 static double background_cycles(const block *b) {
-    if (!b->memory.staging_batch)
+    if (!b->staging_batch)
         return 0;
     int64_t row_bytes = CLF_TC_PIECE_BYTES;
     if (!clf_best_store(b->pass, &b->tiling).by_channel)
@@ -132,7 +132,8 @@ static double store_cycles(const block *b) {
 }
 
 double clf_forward_seconds(const clf_gpu *gpu, bool hopper, const clf_pass *pass,
-                           const clf_tiling *tiling, int64_t slots, const clf_config *config) {
+                           const clf_tiling *tiling, int64_t slots, int staging_batch,
+                           const clf_config *config) {
     const clf_problem *p = &pass->forward;
     const int32_t *value = config->value;
     block b = {gpu,
@@ -142,8 +143,8 @@ double clf_forward_seconds(const clf_gpu *gpu, bool hopper, const clf_pass *pass
                value[CLF_FORWARD_POSITIONS],
                value[CLF_FORWARD_CHANNELS],
                value[CLF_FORWARD_SPLITS],
-               .slots = slots};
-    clf_forward_memory_of(gpu, hopper, pass, tiling, slots, config, &b.memory);
+               .slots = slots,
+               .staging_batch = staging_batch};
     b.count = p->groups * clf_ceil_div(tiling->positions, b.positions) *
               clf_ceil_div(p->out_channels, b.channels) * b.splits;
     if (!hopper && tiling->load == CLF_TC_PLANES)
@@ -162,7 +163,7 @@ double clf_forward_seconds(const clf_gpu *gpu, bool hopper, const clf_pass *pass
     steps *= clf_share_of_taps(pass, tiling, b.channels, b.splits);
     double start =
         LAUNCH + clf_gathers(&b.tiling) * FIRST_GATHER + clf_slab_cycles(p, &b.tiling, slots);
-    double storing = b.memory.staging_batch ? box_cycles(&b) : store_cycles(&b);
+    double storing = b.staging_batch ? box_cycles(&b) : store_cycles(&b);
     double computing = waves *
                        (clf_overlapped(steps * step_cycles(&b), background_cycles(&b)) + storing) *
                        clf_cycle_seconds(gpu);

@@ -71,6 +71,7 @@ static shape best_shape(const clf_pass *pass, bool hopper, clf_tc_load load, int
                         int64_t room) {
     const clf_problem *p = &pass->forward;
     static const int64_t widest[] = {64, 48, 32, 24, 16, 8};
+    static const int64_t multiples[] = {16, 8, 4, 1}; /* for wide boxes and stores */
     shape best = {.most_slots = room, .hopper = hopper};
     int64_t width = p->out[2];
     consider(pass, load, 0, load == CLF_TC_PLANES ? clf_row_elements(p) : width, positions, &best);
@@ -83,11 +84,13 @@ static shape best_shape(const clf_pass *pass, bool hopper, clf_tc_load load, int
             if (widest[i] >= width)
                 continue;
             int64_t even = clf_ceil_div(width, clf_ceil_div(width, widest[i]));
-            for (int64_t multiple = 16; multiple >= 4; multiple /= 2)
-                if (clf_round_up(even, multiple) != clf_round_up(even, multiple / 2) ||
-                    (multiple == 4 && even % 4))
-                    consider(pass, load, halos, clf_round_up(even, multiple), positions, &best);
-            consider(pass, load, halos, even, positions, &best);
+            int64_t tried = 0;
+            for (size_t j = 0; j < CLF_COUNT(multiples); j++) {
+                int64_t strip = clf_round_up(even, multiples[j]);
+                if (strip != tried)
+                    consider(pass, load, halos, strip, positions, &best);
+                tried = strip;
+            }
         }
     }
     return best;
@@ -122,8 +125,8 @@ static void offer_splits(const clf_gpu *gpu, bool hopper, const clf_pass *pass, 
             !clf_forward_memory_of(gpu, hopper, pass, &s->tiling, s->slots, &candidate.config,
                                    &memory))
             continue;
-        candidate.seconds =
-            clf_forward_seconds(gpu, hopper, pass, &s->tiling, s->slots, &candidate.config);
+        candidate.seconds = clf_forward_seconds(gpu, hopper, pass, &s->tiling, s->slots,
+                                                memory.staging_batch, &candidate.config);
         clf_offer(candidates, candidate);
         offered++;
     }
