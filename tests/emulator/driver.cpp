@@ -98,7 +98,7 @@ int encode_map(void *opaque, int type, uint32_t rank, void *base, const uint64_t
                          type == TYPE_TF32,
                          false,
                          {int16_t(step[1]), int16_t(step[2])}};
-    bool valid = !contexts.empty() && rank <= 5 && uintptr_t(opaque) % 64 == 0 &&
+    bool valid = !contexts.empty() && (rank == 4 || rank == 5) && uintptr_t(opaque) % 64 == 0 &&
                  uintptr_t(base) % 16 == 0 && box[0] * map.stride[0] == 16U << swizzle &&
                  box[1] <= 256 && step[1] <= 8;
     for (uint32_t i = 0; i < rank; i++) {

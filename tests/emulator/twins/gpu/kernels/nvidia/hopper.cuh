@@ -48,7 +48,8 @@ DEVICE void copy_row(uint32_t to, const emulator::Map &map, int a, int b, int c,
 DEVICE void copy_box(uint32_t to, const clf_tensor_map &opaque, uint32_t barrier, int a, int b,
                      int c, int d, int e = 0) {
     const auto &map = reinterpret_cast<const emulator::Map &>(opaque);
-    emulator::require(to % 128 == 0 && !map.has_windows, "bad TMA box");
+    // Only the rows of an image, which have five axes, may start inside the swizzle's pattern.
+    emulator::require(to % (map.stride[4] ? 128 : 1024) == 0 && !map.has_windows, "bad TMA box");
     int rows = (int(map.box[1]) + map.step[0] - 1) / map.step[0];
     for (int row = 0; row < rows; row++)
         copy_row(to + 128 * row, map, a, b + row * map.step[0], c, d, e);
