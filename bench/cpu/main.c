@@ -10,7 +10,7 @@
 
 static const char usage[] =
     "usage: bench_cpu [OPTION...] [WORKLOAD or PROBLEM...]\n"
-    "  --random N        N seeded random problems, from --seed S\n"
+    "  --random N        N random problems, with the seeds from --seed S (default 1) upward\n"
     "  --sweeps          look for cliffs in batch, channels and size\n"
     "  --types           time fp16 and bf16 beside fp32, in place of oneDNN\n"
     "  --peak            time strict math beside the processor's peak, in place of oneDNN\n"
