@@ -91,3 +91,6 @@ void clf_format_config(const clf_candidate *candidate, char *text, size_t capaci
 
 /* Backward-data as one forward problem for each stride phase. It suits any device. */
 extern const clf_solver clf_phases_solver;
+
+/* A layer without the taps that only ever meet padding. It suits any device. */
+extern const clf_solver clf_cropped_solver;

@@ -85,6 +85,12 @@ static double grouped_cycles(const clf_sliding *s) {
            ((double)(p->filter[0] * p->filter[1]) * filter_row + 10 * (double)tiles_along(s));
 }
 
+/* For one filter row. A tile steps past every input, even where it has hardly any outputs. */
+static double idling_cycles(const clf_sliding *s) {
+    int64_t missing = tiles_along(s) * CLF_SLIDING_OUTPUTS / 2 - s->size[CLF_COLUMN];
+    return (double)(3 * s->stride * clf_max(missing, 0));
+}
+
 static double kernel_cycles(const clf_sliding *s) {
     if (s->members > 1)
         return grouped_cycles(s);
@@ -97,6 +103,7 @@ static double kernel_cycles(const clf_sliding *s) {
     if (!s->choice.by_planes)
         return (double)(clf_ceil_div(size[CLF_G], lanes) * size[CLF_ROW]) *
                ((double)size[CLF_COLUMN] * arithmetic +
+                (double)(p->filter[0] * p->filter[1]) * idling_cycles(s) +
                 (double)(tiles_along(s) * (10 + 4 * p->filter[0] * p->filter[1])));
     /* Four lanes have no masked loads, so their edges go a lane at a time. */
     double vectors = (double)clf_ceil_div(size[CLF_COLUMN], lanes) + (lanes > 4 ? 0 : 3);

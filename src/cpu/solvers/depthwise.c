@@ -79,7 +79,7 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
 const clf_solver clf_cpu_depthwise_solver = {
     .name = "depthwise",
     .family = "depthwise",
-    .version = 6,
+    .version = 7,
     .config_names = {"stack", "planes"},
     .offer = offer,
     .build = build,

@@ -1,11 +1,10 @@
-/* Layers whose outer taps only ever meet padding, as a dilated filter's do on a small image. A
- * child plan runs the layer without those taps. In the weight gradient, a second clears them first.
- */
+/* Layers whose outer taps only ever meet padding, as a dilated filter's do on a small image, or
+ * a video layer's on one frame. A child plan runs the layer without those taps. In the weight
+ * gradient, a second clears them first. */
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "core/dtype.h"
 #include "core/plan.h"
-#include "gpu/solvers/portable/solvers.h"
 
 /* The child's place among the cropped layer's candidates. */
 enum { CHILD };
@@ -132,7 +131,7 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
     return self->child->candidate.solver->run(self->child, &cropped);
 }
 
-const clf_solver clf_gpu_cropped_solver = {
+const clf_solver clf_cropped_solver = {
     .name = "cropped",
     .family = "cropped",
     .version = 1,
