@@ -8,6 +8,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { RECORDS = 100000, SHAPES = 100000, CALLS = 1000000, OPENINGS = 5 };
@@ -32,7 +33,8 @@ static size_t plan_once(clf_device *device, const clf_conv_desc *conv) {
     return bytes;
 }
 
-static void write_records(clf_device *device) {
+static double write_records(const char *name) {
+    clf_device *device = open_device(name);
     char key[CLF_DEVICE_KEY_SIZE];
     char text[CLF_CONV_TEXT_SIZE];
     char line[CLF_RECORD_SIZE];
@@ -55,6 +57,7 @@ static void write_records(clf_device *device) {
         fwrite(line, 1, clf_record_format(&record, line), file);
     }
     fclose(file);
+    return 0;
 }
 
 static clf_status read_resident(void *megabytes, char *line, size_t length) {
@@ -82,6 +85,26 @@ static double time_opening(const char *name) {
     double seconds = clf_now() - start;
     clf_device_close(device);
     return seconds;
+}
+
+/* A process that had read the records before would be spared their page faults. Call this before
+ * opening a device, as a GPU's driver does not survive a fork. */
+static double in_fresh_process(double (*work)(const char *name), const char *name) {
+    int ends[2];
+    double result;
+    pid_t child = pipe(ends) == 0 ? fork() : -1;
+    if (child < 0)
+        exit(1);
+    if (child == 0) {
+        result = work(name);
+        _exit(write(ends[1], &result, sizeof result) != sizeof result);
+    }
+    close(ends[1]);
+    if (read(ends[0], &result, sizeof result) != sizeof result)
+        exit(1);
+    close(ends[0]);
+    waitpid(child, NULL, 0);
+    return result;
 }
 
 static void time_new_plans(clf_device *device, int first, int count) {
@@ -113,11 +136,11 @@ static void time_cached_plans(clf_device *device) {
 int main(int argc, char **argv) {
     const char *name = argc > 1 ? argv[1] : NULL;
     use_own_folder();
-    clf_device *device = open_device(name);
-    write_records(device);
+    in_fresh_process(write_records, name);
     double least = INFINITY;
     for (int i = 0; i < OPENINGS; i++)
-        least = fmin(least, time_opening(name));
+        least = fmin(least, in_fresh_process(time_opening, name));
+    clf_device *device = open_device(name);
     printf("%s\nopening %d records: %.1f ms\n", device->model, RECORDS, 1e3 * least);
     clf_conv_desc first = shape(0);
     plan_once(device, &first);

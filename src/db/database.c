@@ -9,7 +9,7 @@
 #include "db/folder.h"
 #include "db/upkeep.h"
 
-enum { MOST_RECORDS = 1 << 20, MOST_WARNINGS = 3, SAVES_BETWEEN_COMPACTIONS = 16 };
+enum { MOST_WARNINGS = 3, SAVES_BETWEEN_COMPACTIONS = 16 };
 enum { STEPS_IN_OCTAVE = 4, FARTHEST_STEPS = 2 * STEPS_IN_OCTAVE };
 
 void clf_database_open(clf_database *database, const clf_device *device) {
@@ -20,7 +20,8 @@ void clf_database_open(clf_database *database, const clf_device *device) {
 }
 
 void clf_database_close(clf_database *database) {
-    clf_free(database->advice);
+    for (size_t i = 0; i < CLF_COUNT(database->pages); i++)
+        clf_free(database->pages[i]);
     clf_map_clear(&database->by_key);
     clf_map_clear(&database->by_scale);
 }
@@ -63,33 +64,43 @@ static bool is_unrestricted(const clf_record_key *key) {
     return key->max_workspace < 0 && strcmp(key->solvers, CLF_ALL_SOLVERS) == 0;
 }
 
+static clf_advice *advice_at(const clf_database *database, int64_t place) {
+    return &database->pages[place / CLF_RECORDS_IN_PAGE][place % CLF_RECORDS_IN_PAGE];
+}
+
+static clf_status append(clf_database *database, const clf_advice *advice) {
+    if (database->count == CLF_MOST_RECORDS)
+        return clf_fail(CLF_OUT_OF_MEMORY, "a device may have %d records", CLF_MOST_RECORDS);
+    clf_advice **page = &database->pages[database->count / CLF_RECORDS_IN_PAGE];
+    if (!*page && !(*page = clf_allocate(CLF_RECORDS_IN_PAGE * sizeof(clf_advice))))
+        return CLF_OUT_OF_MEMORY;
+    *advice_at(database, (int64_t)database->count++) = *advice;
+    return CLF_OK;
+}
+
 static clf_status keep(void *data, const clf_record *record) {
     clf_database *database = data;
     if (strcmp(record->key.device, database->device_key) != 0)
         return CLF_OK;
-    clf_advice advice = {clf_record_solver(record, database->device), record->result};
-    if (!advice.solver)
-        return CLF_OK;
+    /* All that needs no map comes after the fetches, to hide them. */
     uint64_t key = clf_record_key_hash(&record->key);
     clf_map_prefetch(&database->by_key, key);
     uint64_t scale = scale_key(split_key(&record->key), 0);
     clf_map_prefetch(&database->by_scale, scale);
+    clf_advice advice = {clf_record_solver(record, database->device), record->result};
+    bool serves_neighbours = is_unrestricted(&record->key);
+    if (!advice.solver)
+        return CLF_OK;
     int64_t place = clf_map_get(&database->by_key, key);
     if (place >= (int64_t)database->system_count) {
-        if (clf_result_supersedes(&advice.result, &database->advice[place].result))
-            database->advice[place] = advice;
+        if (clf_result_supersedes(&advice.result, &advice_at(database, place)->result))
+            *advice_at(database, place) = advice;
         return CLF_OK;
     }
-    if (database->count == MOST_RECORDS)
-        return clf_fail(CLF_OUT_OF_MEMORY, "a device may have %d records", MOST_RECORDS);
-    CLF_TRY(
-        clf_reserve(&database->advice, &database->capacity, database->count + 1, sizeof advice));
-    uint32_t fresh = (uint32_t)database->count++;
-    database->advice[fresh] = advice;
+    uint32_t fresh = (uint32_t)database->count;
+    CLF_TRY(append(database, &advice));
     CLF_TRY(clf_map_set(&database->by_key, key, fresh));
-    if (!is_unrestricted(&record->key))
-        return CLF_OK;
-    return clf_map_set(&database->by_scale, scale, fresh);
+    return serves_neighbours ? clf_map_set(&database->by_scale, scale, fresh) : CLF_OK;
 }
 
 static void load(clf_database *database, const char *folder) {
@@ -110,7 +121,7 @@ static void enter(clf_database *database) {
 
 static bool leave_with(clf_database *database, int64_t place, clf_advice *advice) {
     if (place >= 0)
-        *advice = database->advice[place];
+        *advice = *advice_at(database, place);
     clf_leave(CLF_SECTION_RECORDS);
     return place >= 0;
 }
@@ -149,8 +160,8 @@ void clf_database_save(clf_database *database, clf_record record) {
     enter(database);
     /* It must supersede even a record from a machine whose clock is ahead. */
     int64_t old = clf_map_get(&database->by_key, clf_record_key_hash(&record.key));
-    record.result.written =
-        clf_max(clf_unix_milliseconds(), old < 0 ? 0 : database->advice[old].result.written + 1);
+    record.result.written = clf_max(clf_unix_milliseconds(),
+                                    old < 0 ? 0 : advice_at(database, old)->result.written + 1);
     if (keep(database, &record) != CLF_OK)
         clf_warn("a tuning result is not kept in memory: %s", clf_message());
     bool compaction_due = database->saved++ % SAVES_BETWEEN_COMPACTIONS == 0;

@@ -10,14 +10,17 @@ typedef struct clf_advice {
     clf_result result;
 } clf_advice;
 
+enum { CLF_MOST_RECORDS = 1 << 20, CLF_RECORDS_IN_PAGE = 1 << 12 };
+
 typedef struct clf_database {
     const clf_device *device;
     char device_key[CLF_DEVICE_KEY_SIZE];
     char user_folder[CLF_PATH_SIZE], system_folder[CLF_PATH_SIZE];
     /* The rest is guarded by CLF_SECTION_RECORDS. */
     bool loaded, warned_of_saving;
-    clf_advice *advice;
-    size_t count, capacity;
+    /* In pages, since moving them to a larger array would touch twice the memory. */
+    clf_advice *pages[CLF_MOST_RECORDS / CLF_RECORDS_IN_PAGE];
+    size_t count;
     size_t system_count; /* the system's records come first */
     clf_map by_key, by_scale;
     int64_t saved;

@@ -1,5 +1,6 @@
 /* What records mean to the planner, and the upkeep of a database. */
 #include "base/files.h"
+#include "db/database.h"
 #include "db/folder.h"
 #include "planning.h"
 
@@ -35,6 +36,32 @@ TEST(a_record_serves_only_what_it_was_measured_for) {
     assert_fresh_choice(MOCK_PROBLEM ",bias", NULL, 0, CLF_SOURCE_ESTIMATE);
     assert_fresh_choice(MOCK_PROBLEM, OPTIONS(.flags = CLF_PLAN_PACKED_WEIGHTS), 0,
                         CLF_SOURCE_ESTIMATE);
+}
+
+TEST(every_record_of_a_large_database_is_found) {
+    enum { RECORDS = 2 * CLF_RECORDS_IN_PAGE + 1, LINE_BYTES = 128 };
+    static char file[RECORDS * LINE_BYTES + CLF_RECORD_SIZE] = CLF_DATABASE_HEADER;
+    char problem[64];
+    clf_record record = sample();
+    record.key.problem = problem;
+    size_t length = strlen(file);
+    for (int i = 1; i <= RECORDS; i++) {
+        snprintf(problem, sizeof problem, "n%d,c4,32x8,k4,f1,fp32,nchw", i);
+        record.result.nanoseconds = i;
+        length += clf_record_format(&record, file + length);
+    }
+    assert_ok(clf_folder_add(folder, file, length, false));
+    mock_device *mock = mock_open(mock_upset);
+    clf_database database;
+    clf_database_open(&database, &mock->device);
+    for (int i = 1; i <= RECORDS; i++) {
+        clf_advice advice;
+        snprintf(problem, sizeof problem, "n%d,c4,32x8,k4,f1,fp32,nchw", i);
+        assert_true(clf_database_look_up(&database, &record.key, &advice));
+        assert_int_equal(advice.result.nanoseconds, i);
+    }
+    clf_database_close(&database);
+    clf_device_close(&mock->device);
 }
 
 TEST(another_devices_record_is_ignored) {
@@ -175,6 +202,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         planning_test(the_format_is_as_documented),
         planning_test(a_record_serves_only_what_it_was_measured_for),
+        planning_test(every_record_of_a_large_database_is_found),
         planning_test(another_devices_record_is_ignored),
         planning_test(an_upgrade_invalidates_only_its_own_solvers_records),
         planning_test(a_configuration_that_was_not_offered_reaches_no_solver),
