@@ -63,6 +63,15 @@ static int64_t dense_run(const access *a, const int64_t *count) {
     return run;
 }
 
+/* Whether a gradient takes a few narrow groups from pixels a large power of two apart. No
+ * prefetcher follows such runs, and they fall into the same few sets of the caches. */
+static bool has_aliased_groups(const clf_tiling *t, const access *a, int64_t run) {
+    enum { ALIASING_ELEMENTS = 128, SHORT_RUN = 32, NARROW_GROUP = 8 };
+    int64_t pixel = t->nest.total[CLF_G] * a->stride[CLF_G];
+    return t->nest.is_gradient && pixel % ALIASING_ELEMENTS == 0 && run <= SHORT_RUN &&
+           run == t->size[CLF_G] * a->stride[CLF_G] && a->stride[CLF_G] <= NARROW_GROUP;
+}
+
 /* Moving a box between the tensor and a buffer whose innermost loop is `inner`, of `length`. */
 static double move_cycles(const clf_tiling *t, const access *a, const int64_t *count,
                           int64_t elements, int inner, int64_t length) {
@@ -75,6 +84,8 @@ static double move_cycles(const clf_tiling *t, const access *a, const int64_t *c
     int64_t lanes = t->cpu->kernels->lanes;
     if (across > 1 && inner == CLF_G && width > 1 && width < clf_min(lanes, run))
         cycles += (double)elements * clf_fmin(1.5, 0.5 * (double)(lanes - width) / (double)width);
+    if (has_aliased_groups(t, a, run))
+        cycles += (double)elements / (double)run * 12 * (a->line_cycles - 2);
     return cycles;
 }
 

@@ -148,7 +148,7 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
 
 #define DIRECT_SOLVER(solver_name)                                                                 \
     {                                                                                              \
-        .name = (solver_name), .family = "direct", .version = 4,                                   \
+        .name = (solver_name), .family = "direct", .version = 5,                                   \
         .config_names = {"cache", "stack", "clip", "exchange"}, .offer = offer, .build = build,    \
         .state_bytes = sizeof(clf_tiling), .pack = pack, .run = run                                \
     }
