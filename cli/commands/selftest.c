@@ -19,6 +19,7 @@ static const char *const layers[] = {
     "n2,c32,11x12,k32,f3,s2,p1,g8",
     "n1,c16,200,k24,f7,p18:0,d3",
     "n1,c16,5x7x9,k16,f3,p1",
+    "n2,c16,1x9x10,k24,f3,p1",
     "n2,c16,7x8,k8,f4,s2,p1,transposed,op1",
     "n1,c16,12x12,k16,f3,p1,alpha=0.5,beta=2,bias,residual,silu",
 };
