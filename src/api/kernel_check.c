@@ -36,6 +36,6 @@ static clf_status check(clf_device *device, const clf_problem *problem,
 }
 
 void clf_check_kernels_if_untried(clf_gpu *gpu) {
-    if (!strstr(gpu->device.model, "NVIDIA H100"))
+    if (!strstr(gpu->device.model, "NVIDIA H100") && !strstr(gpu->device.model, "NVIDIA H200"))
         gpu->check = check;
 }

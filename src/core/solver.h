@@ -4,7 +4,7 @@
 #include "core/device.h"
 #include "core/problem.h"
 
-enum { CLF_CONFIG_VALUES = 8, CLF_MOST_CANDIDATES = 128 };
+enum { CLF_CONFIG_VALUES = 9, CLF_MOST_CANDIDATES = 128 };
 
 /* A solver's choices. `build` only ever sees a configuration that `offer` gave for that problem. */
 typedef struct clf_config {

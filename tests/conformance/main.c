@@ -1,10 +1,12 @@
 /* Holds every solver of one device to the reference, on seeded random problems or on given ones.
  *
  *     conformance [--device D] [--threads N] [--cases N] [--seed N] [--work MULTIPLY_ADDS]
- *                 [--solver NAME] [--configs N] [--verbose 1] [--repeats N] [PROBLEM...]
+ *                 [--solver NAME] [--configs N] [--with TEXT] [--verbose 1] [--repeats N]
+ *                 [PROBLEM...]
  *
  * Case i uses seed + i, so a failure names the seed that repeats it with --cases 1. A given
- * problem is repeated likewise, on other data each time. */
+ * problem is repeated likewise, on other data each time. --with tries raw weights alone, on the
+ * candidates whose configuration holds the text. */
 #include "core/describe.h"
 #include "draw.h"
 #include "fixture.h"
@@ -17,7 +19,7 @@ enum { SKIPPED = 77, MOST_SOLVERS = 64, MOST_REPORTS = 25 };
 
 typedef struct suite {
     clf_device *device;
-    const char *only_solver;
+    const char *only_solver, *only_with;
     long cases, repeats, seed;
     long configs; /* configs: how many of a solver's candidates each case tries */
     double work;
@@ -32,6 +34,17 @@ static void report(suite *s, const char *title, const char *wrong) {
         printf("FAILED %s: %s\n", title, wrong);
 }
 
+static void keep_those_with(const char *text, clf_candidates *list) {
+    int kept = 0;
+    for (int i = 0; i < list->count; i++) {
+        char config[128];
+        clf_format_config(&list->item[i], config, sizeof config);
+        if (strstr(config, text))
+            list->item[kept++] = list->item[i];
+    }
+    list->count = kept;
+}
+
 /* The best estimate, which users get, and a random few of the others. */
 static void try_solver(suite *s, int index, fixture *f, const clf_problem *problem,
                        const char *title, clf_random *random) {
@@ -40,6 +53,8 @@ static void try_solver(suite *s, int index, fixture *f, const clf_problem *probl
     list.count = 0;
     list.max_workspace = SIZE_MAX;
     clf_ask_solver(solver, s->device, problem, &list);
+    if (s->only_with)
+        keep_those_with(s->only_with, &list);
     for (int i = 0; i < list.count && i < s->configs; i++) {
         int64_t pick = i == 0 ? 0 : clf_random_between(random, i, list.count - 1);
         clf_candidate candidate = list.item[pick];
@@ -72,7 +87,8 @@ static void run_case(suite *s, const clf_conv_desc *conv, long seed, clf_random 
     int64_t kind = clf_random_between(random, -2, DATA_KINDS - 1);
     fixture f = fixture_create(s->device, &problem, kind < 0 ? NORMAL_DATA : kind, random);
     snprintf(title, sizeof title, "seed %ld, %s, %s", seed, text, data_kind_names[f.kind]);
-    problem.packed = clf_written_role(&problem) != CLF_W && clf_random_between(random, 0, 1);
+    problem.packed =
+        clf_written_role(&problem) != CLF_W && !s->only_with && clf_random_between(random, 0, 1);
     if (!s->only_solver)
         require_solver_without_workspace(s, &problem, title);
     for (int i = 0; s->device->solvers[i]; i++)
@@ -103,6 +119,8 @@ static int read_options(int argc, char **argv, suite *s, clf_device_desc *device
             device->name = argv[i + 1];
         else if (!strcmp(name, "solver"))
             s->only_solver = argv[i + 1];
+        else if (!strcmp(name, "with"))
+            s->only_with = argv[i + 1];
         else if (!strcmp(name, "threads"))
             device->threads = (int32_t)number;
         else if (!strcmp(name, "cases"))

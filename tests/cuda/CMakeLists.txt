@@ -12,6 +12,9 @@ foreach(type fp16 bf16 tf32 fp32)
                    COMMAND conformance --device cuda --configs 128 ${first} ${last})
 endforeach()
 
+cliffless_test(cuda_weights_in_columns LABELS gpu
+               COMMAND conformance --device cuda --solver wgmma --with weights=2 --cases 2000)
+
 # Compiling it is the test.
 if(CLIFFLESS_WITH_CUDA)
     get_filename_component(toolkit ${CLIFFLESS_NVCC} REALPATH)

@@ -39,13 +39,15 @@ endfunction()
 
 foreach(math FLOAT16 BFLOAT16 TF32 SPLIT)
     string(TOLOWER ${math} suffix)
-    string(COMPARE EQUAL ${math} SPLIT small_tiles_only)
-    set(defines MATH=CLF_TC_${math} SMALL_TILES_ONLY=${small_tiles_only})
-    emulated_module(wgmma.${suffix} forward.cu ${defines} HOPPER=1)
-    emulated_module(mma.${suffix} forward.cu ${defines} HOPPER=0)
+    string(COMPARE NOTEQUAL ${math} SPLIT large_tiles)
+    set(defines MATH=CLF_TC_${math})
+    set(forward ${defines} LARGE_TILES=${large_tiles} COLUMNS=0)
+    emulated_module(wgmma.${suffix} forward.cu ${forward} HOPPER=1)
+    emulated_module(mma.${suffix} forward.cu ${forward} HOPPER=0)
     emulated_module(pack_weights.${suffix} pack_weights.cu ${defines})
     emulated_module(mma_gradient.${suffix} mma_gradient.cu ${defines} HOPPER=0)
     if(math MATCHES 16)
+        emulated_module(wgmma_columns.${suffix} forward.cu ${defines} COLUMNS=1 HOPPER=1)
         emulated_module(wgmma_gradient.${suffix} wgmma_gradient.cu ${defines} HOPPER=1)
     endif()
     if(NOT math STREQUAL SPLIT)
@@ -83,3 +85,14 @@ cliffless_test(emulated_mma_planes LABELS emulated ENVIRONMENT CLIFFLESS_EMULATE
 cliffless_test(emulated_gradient_loads LABELS emulated COMMAND ${run} --solver wgmma-gradient
                n3,c72,9x11,k72,f3x2,s1x2,d2x1,p2x0,fp16,nhwc,bwd-weights
                n2,c24,8x9,k40,f3,p1,bf16,bwd-weights n2,c136,8x9,k24,f1,fp16,bwd-weights)
+cliffless_test(emulated_gradient_words LABELS emulated COMMAND ${run} --solver wgmma-gradient --configs 8
+               n2,c70,7x11,k137,f1,fp16,bwd-weights n2,c69,5x7,k65,f3,p1,bf16,nhwc,bwd-weights)
+cliffless_test(emulated_wgmma_odd_rows LABELS emulated COMMAND ${run} --solver wgmma --configs 6 --repeats 2
+               n2,c70,7x11,k40,f1,fp16 n1,c65,9x9,k201,f1,bf16,nhwc,bias n1,c24,6x7,k131,f3,p1,tf32,nhwc)
+cliffless_test(emulated_wgmma_columns LABELS emulated COMMAND ${run} --solver wgmma --with weights=2 --repeats 2
+               n2,c136,5x7,k72,f3,p1,fp16,nhwc,bwd-data n2,c72,4x8,k40,f1,bf16,bwd-data
+               n2,c64,9x12,k40,f3,s2,p1,bf16,nhwc,bwd-data n1,c128,8x6,k24,f4,s2,p1,fp16,nhwc,bwd-data
+               n9,c64,22x20,k8,f5x7,s3x2,p1x3,fp16,nhwc,bwd-data)
+# One tile more than the emulated card has multiprocessors.
+cliffless_test(emulated_wgmma_tail LABELS emulated COMMAND ${run} --solver wgmma --with tail=64
+               n1,c160,39x40,k40,f3,p1,tf32,bias n1,c40,39x40,k320,f3,p1,fp16,nhwc,bwd-data)

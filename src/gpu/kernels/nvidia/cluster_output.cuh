@@ -64,7 +64,8 @@ DEVICE void write_with_cluster(const clf_tc_forward &p, const OutputTensors &ten
         uint32_t bias = output.fetch_bias(channel);
         typename Output::Chunk v = {};
         add_up_blocks(blocks, laid + unit * QUADS * QUAD_BYTES, v);
-        output.write_chunk(v, channel, bias);
+        output.hold_chunk(v, channel, bias, 0);
+        output.store_held(channel, 1);
     }
     cluster_leave();
     cluster_wait();

@@ -1,6 +1,7 @@
 // Forward convolution on tensor cores: persistent blocks in which eight warps multiply and the
 // others load. parameters.h explains the tiling. Compiled for each MATH, with HOPPER for wgmma, TMA
-// and clusters, and without it for mma.sync and cp.async.
+// and clusters, and without it for mma.sync and cp.async. With COLUMNS, wgmma transposes 16-bit
+// weights whose output channels are neighbours.
 #include "gpu/kernels/nvidia/fragments.cuh"
 #include "gpu/kernels/nvidia/output.cuh"
 #include "gpu/kernels/nvidia/producers.cuh"
@@ -9,7 +10,7 @@
 #include "gpu/kernels/nvidia/box_output.cuh"
 #include "gpu/kernels/nvidia/cluster_output.cuh"
 #include "gpu/kernels/nvidia/wgmma.cuh"
-using Engine = Wgmma;
+using Engine = Wgmma<COLUMNS>;
 #else
 using Engine = Mma;
 #endif
@@ -185,7 +186,8 @@ template <int Fragments, int Channels> struct Consumer {
     }
 
     DEVICE void write_tile(const OutputTensors &tensors, const Tile &tile, int split) {
-        uint32_t staging = shared + p.staging_offset + warp * Output::CHUNK_BYTES;
+        uint32_t staging =
+            shared + p.staging_offset + warp * p.held_chunks * Output::Staged::CHUNK_BYTES;
 #if HOPPER
         if (p.splits.value > 1)
             return write_with_cluster<MATH>(p, tensors, tile, finish_tile(), split, shared,
@@ -265,14 +267,16 @@ DEVICE void forward(const char *x, const char *w, const OutputTensors &tensors,
         forward<positions / 128, channels>(x, w, {y, bias, residual}, p);                          \
     }
 
-#if HOPPER
+#if COLUMNS
+CLF_WGMMA_COLUMN_TILES(KERNEL)
+#elif HOPPER
 CLF_WGMMA_SMALL_TILES(KERNEL)
 #else
 CLF_MMA_SMALL_TILES(KERNEL)
 #endif
 
-#if HOPPER && !SMALL_TILES_ONLY
+#if HOPPER && LARGE_TILES
 CLF_WGMMA_LARGE_TILES(KERNEL)
-#elif !SMALL_TILES_ONLY
+#elif LARGE_TILES
 CLF_MMA_LARGE_TILES(KERNEL)
 #endif

@@ -12,7 +12,7 @@ using E = Element<MATH>;
 
 constexpr int POSITIONS = E::per_row;
 constexpr int SLAB_BYTES = POSITIONS * CLF_TC_ROW_BYTES;
-constexpr int LOADING_WARPS = CLF_TC_GRADIENT_THREADS / 32 - CLF_TC_CONSUMER_WARPS;
+constexpr int LOADING_WARPS = CLF_TC_GRADIENT_LOADING_WARPS;
 
 struct Work {
     int row_tile, channel_tile, group, split, first_step, steps;
@@ -43,13 +43,13 @@ struct Stages {
     DEVICE void advance() { ring.advance(p.stages); }
 };
 
-DEVICE bool is_mapped(const clf_tc_input &in) { return HOPPER && in.load >= CLF_TC_TMA_PIXELS; }
+DEVICE bool is_mapped(const clf_tc_input &in) { return HOPPER && clf_tc_is_mapped(&in); }
 
-// The warps are shared out as the slabs are. One of them serves a tensor that TMA loads.
+// One warp serves a tensor that TMA loads.
 DEVICE int warps_for_x(const clf_tc_gradient &p) {
     if (is_mapped(p.x) || is_mapped(p.dy))
         return is_mapped(p.x) ? 1 : LOADING_WARPS - 1;
-    return p.x_slabs >= 2 * p.dy_slabs ? 6 : 4;
+    return p.x_warps;
 }
 
 DEVICE Stages set_up_stages(const clf_tc_gradient &p) {
@@ -123,19 +123,22 @@ DEVICE void fill_slabs(const clf_tc_gradient &p, const Work &work, const char *t
 #pragma unroll 1
     for (int step = 0; step < work.steps; step++, part -= parts, stages.advance()) {
         uint32_t image = work.first_step + step, to = IsX ? stages.x() : stages.dy();
-        int position = take_digit(image, p.image_steps) * POSITIONS;
-        position += image * p.image_positions;
+        int pixel = take_digit(image, p.image_steps) * POSITIONS;
         auto await_room = [&] { stages.ring.await_empty(); };
-        if (part >= parts)
+        if (part >= parts || (HOPPER && in.load == CLF_TC_PLANES))
             await_room();
 #pragma unroll 1
         for (; part < parts; part += warps) {
-            int unit = 0;
-            fill_slab<E, 1>(in, tensor, work.group, slab_at(in, first_slab + part / PARTS),
-                            position + part % PARTS * 32, 32, to + part * 32 * CLF_TC_ROW_BYTES,
-                            unit, await_room);
+            uint32_t start = to + part * 32 * CLF_TC_ROW_BYTES;
+            if (int unit = 0; HOPPER && in.load == CLF_TC_PLANES)
+                copy_plane_unit<E>(in, tensor, work.group, image, pixel,
+                                   first_slab * E::per_row + part * 32, start);
+            else
+                fill_slab<E, 1>(in, tensor, work.group, slab_at(in, first_slab + part / PARTS),
+                                image * p.image_positions + pixel + part % PARTS * 32, 32, start,
+                                unit, await_room);
         }
-        barrier_arrive(stages.ring.full(), in.load == CLF_TC_COPY);
+        barrier_arrive(stages.ring.full(), leaves_copies_running(in));
     }
     await_copies();
 }

@@ -137,16 +137,23 @@ DEVICE void wgmma_pin(float &sum) { asm volatile("" : "+f"(sum)::"memory"); }
                  "}, {%0, %1, %2, %3}, %4, 1, 1, 1" options ";"                                    \
                  : "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3]), "+l"(b), SUMS_FOR_##n)
 
+#define WGMMA_OF_16_BITS(n, type)                                                                  \
+    if constexpr (TransposeB)                                                                      \
+        WGMMA_AS(n, "k16.f32." type "." type, ", 1");                                              \
+    else                                                                                           \
+        WGMMA_AS(n, "k16.f32." type "." type, ", 0")
+
 #define WGMMA_OF_WIDTH(n)                                                                          \
-    if constexpr (Width == n && Math == CLF_TC_FLOAT16)                                            \
-        WGMMA_AS(n, "k16.f32.f16.f16", ", 0");                                                     \
-    else if constexpr (Width == n && Math == CLF_TC_TF32)                                          \
+    if constexpr (Width == n && Math == CLF_TC_TF32) {                                             \
         WGMMA_AS(n, "k8.f32.tf32.tf32", "");                                                       \
-    else if constexpr (Width == n)                                                                 \
-    WGMMA_AS(n, "k16.f32.bf16.bf16", ", 0")
+    } else if constexpr (Width == n && Math == CLF_TC_FLOAT16) {                                   \
+        WGMMA_OF_16_BITS(n, "f16");                                                                \
+    } else if constexpr (Width == n) {                                                             \
+        WGMMA_OF_16_BITS(n, "bf16");                                                               \
+    }
 
 // sums[64][Width] += a[64][32 bytes] * b[Width][32 bytes], with `a` in registers.
-template <clf_tc_math Math, int Width>
+template <clf_tc_math Math, int Width, bool TransposeB>
 DEVICE void wgmma(float *sums, uint32_t (&a)[4], uint64_t b) {
     WGMMA_OF_WIDTH(32);
     WGMMA_OF_WIDTH(64);
@@ -155,8 +162,8 @@ DEVICE void wgmma(float *sums, uint32_t (&a)[4], uint64_t b) {
     WGMMA_OF_WIDTH(160);
     // One instruction's operands must fit the 128 registers that a thread starts with.
     if constexpr (Width == 256) {
-        wgmma<Math, 128>(sums, a, b);
-        wgmma<Math, 128>(sums + 64, a, b + 128 * CLF_TC_ROW_BYTES / 16);
+        wgmma<Math, 128, TransposeB>(sums, a, b);
+        wgmma<Math, 128, TransposeB>(sums + 64, a, b + 128 * CLF_TC_ROW_BYTES / 16);
     }
 }
 

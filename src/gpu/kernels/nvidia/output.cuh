@@ -4,7 +4,7 @@
 #pragma once
 
 #include "cliffless.h"
-#include "gpu/kernels/nvidia/places.cuh"
+#include "gpu/kernels/nvidia/drain.cuh"
 
 #if HOPPER
 #include "gpu/kernels/nvidia/hopper.cuh"
@@ -40,19 +40,12 @@ template <int Count> DEVICE void activate(const clf_tc_epilogue &epilogue, float
         clamp(epilogue, v);
 }
 
-template <int Bytes>
-using Run = std::conditional_t<
-    Bytes == 16, uint4,
-    std::conditional_t<Bytes == 8, uint2, std::conditional_t<Bytes == 4, uint32_t, uint16_t>>>;
-
 template <clf_tc_math Math, int Fragments> struct WarpOutput {
     using E = Element<Math>;
     using Bits = typename E::Bits;
     static constexpr int PIXELS = 16 * Fragments, ROWS = 2 * Fragments;
-    static constexpr int CHUNK_BYTES =
-        PIXELS * (E::wide ? CLF_TC_WIDE_PIXEL_BYTES : CLF_TC_NARROW_PIXEL_BYTES);
-    static constexpr int PIXEL_PITCH = (CLF_TC_CHUNK_CHANNELS + 8) * E::bytes;
-    static constexpr int CHANNEL_PITCH = PIXELS * E::bytes + 16;
+    using Staged = Drain<E, PIXELS>;
+    static constexpr int PIXEL_PITCH = Staged::PIXEL_PITCH, CHANNEL_PITCH = Staged::CHANNEL_PITCH;
 
     // A lane's part of a chunk: row r is pixel 8 * r + lane / 4, and item i is channel_of(i).
     using Chunk = float[ROWS][8];
@@ -124,13 +117,13 @@ template <clf_tc_math Math, int Fragments> struct WarpOutput {
         }
     }
 
-    template <bool ByChannel> DEVICE void stage(const Chunk &v) const {
+    template <bool ByChannel> DEVICE void stage(const Chunk &v, uint32_t start) const {
         auto at = [&](int pixel_index, int channel) {
             return ByChannel ? pixel_index * PIXEL_PITCH + channel * E::bytes
                              : channel * CHANNEL_PITCH + pixel_index * E::bytes;
         };
         if constexpr (E::wide) {
-            uint32_t to = staging + at(lane / 4, lane % 4 * 2);
+            uint32_t to = start + at(lane / 4, lane % 4 * 2);
 #pragma unroll
             for (int i = 0; i < 4 * ROWS; i++) {
                 const float *pair = &v[i / 4][i % 4 * 2];
@@ -143,7 +136,7 @@ template <clf_tc_math Math, int Fragments> struct WarpOutput {
                 }
             }
         } else {
-            uint32_t to = staging + at(lane / 8 % 2 * 8, lane / 16 * 8) +
+            uint32_t to = start + at(lane / 8 % 2 * 8, lane / 16 * 8) +
                           lane % 8 * (ByChannel ? PIXEL_PITCH : CHANNEL_PITCH);
 #pragma unroll
             for (int square = 0; square < ROWS; square++) {
@@ -156,72 +149,10 @@ template <clf_tc_math Math, int Fragments> struct WarpOutput {
                 store_matrices<!ByChannel>(to + at(square / 2 * 16, square % 2 * 16), m);
             }
         }
-        __syncwarp();
-    }
-
-    // A line is a pixel's channels or a channel's pixels. `place_of_line` is asked by all lanes.
-    template <int Bytes, bool ByChannel, typename Lines>
-    DEVICE void drain(int first_channel, int lines, Lines place_of_line) const {
-        constexpr int RUNS = (ByChannel ? CLF_TC_CHUNK_CHANNELS : PIXELS) * E::bytes / Bytes;
-        constexpr int PITCH = ByChannel ? PIXEL_PITCH : CHANNEL_PITCH, STEP = 32 / RUNS;
-        constexpr int ROUNDS = PIXELS * E::bytes / Bytes, BATCH = ROUNDS < 4          ? ROUNDS
-                                                                  : Bytes == E::bytes ? 8
-                                                                                      : 4;
-        int along = lane % RUNS * (Bytes / E::bytes);
-        Place own =
-            ByChannel ? place_of_channel(p, p.y, first_channel + along) : pixel.of_lane(along);
-        Bits *to = reinterpret_cast<Bits *>(tensors.y) + own.offset;
-#pragma unroll 1
-        for (int first = 0; first < (BATCH == ROUNDS ? 1 : lines); first += BATCH * STEP) {
-            int line = first + lane / RUNS;
-            uint32_t from = staging + line * PITCH + lane % RUNS * Bytes;
-            Run<Bytes> runs[BATCH];
-            Place places[BATCH];
-#pragma unroll
-            for (int i = 0; i < BATCH; i++) {
-                runs[i] = shared_value<Run<Bytes>>(from + i * STEP * PITCH);
-                places[i] = place_of_line(line + i * STEP);
-            }
-#pragma unroll
-            for (int i = 0; i < BATCH; i++)
-                if (own.meets(places[i]))
-                    *reinterpret_cast<Run<Bytes> *>(to + places[i].offset) = runs[i];
-        }
-    }
-
-    template <bool ByChannel, typename Lines>
-    DEVICE void drain_widest(int first_channel, int lines, Lines place_of_line) const {
-        if (p.store.run_bytes == 16)
-            drain<16, ByChannel>(first_channel, lines, place_of_line);
-        else if (p.store.run_bytes == 8)
-            drain<8, ByChannel>(first_channel, lines, place_of_line);
-        else if (E::wide || p.store.run_bytes == 4)
-            drain<4, ByChannel>(first_channel, lines, place_of_line);
-        else
-            drain<E::bytes, ByChannel>(first_channel, lines, place_of_line);
-    }
-
-    DEVICE void store(const Chunk &v, int first_channel) const {
-        int channels = min(p.out_channels - first_channel, CLF_TC_CHUNK_CHANNELS);
-        if (p.store.by_channel) {
-            stage<true>(v);
-            drain_widest<true>(first_channel, PIXELS,
-                               [&](int line) { return pixel.of_lane(line); });
-        } else if (stage<false>(v); p.phases.order.length) {
-            Place channel = place_of_channel(p, p.y, first_channel + lane);
-            drain<E::bytes, false>(first_channel, channels,
-                                   [&](int line) { return channel.of_lane(line); });
-        } else {
-            drain_widest<false>(first_channel, channels, [&](int line) {
-                return Place{(first_channel + line) * p.y.channel,
-                             line < channels ? Place::NO_PIXEL : Place::NO_CHANNEL};
-            });
-        }
-        __syncwarp();
     }
 
     // Takes sums that alpha has already scaled.
-    DEVICE void write_chunk(Chunk &v, int first_channel, uint32_t bias) {
+    DEVICE void hold_chunk(Chunk &v, int first_channel, uint32_t bias, int held) {
         lane = fresh_lane_index();
         if (tensors.bias) {
 #pragma unroll
@@ -234,7 +165,16 @@ template <clf_tc_math Math, int Fragments> struct WarpOutput {
         }
         if (p.epilogue.reads_or_activates)
             read_and_activate(v, first_channel);
-        store(v, first_channel);
+        if (p.store.by_channel)
+            stage<true>(v, staging + held * Staged::CHUNK_BYTES);
+        else
+            stage<false>(v, staging);
+    }
+
+    DEVICE void store_held(int first_channel, int held) const {
+        __syncwarp();
+        Staged{p, tensors.y, staging, lane, pixel}.store(first_channel, held);
+        __syncwarp();
     }
 
     // Registers have no index at run time, so a search by halves finds the chunk's.
@@ -249,15 +189,20 @@ template <clf_tc_math Math, int Fragments> struct WarpOutput {
     }
 
     template <int Count>
-    DEVICE void write(const float (&sums)[Fragments][Count], int first_channel, uint32_t bias) {
+    DEVICE void write(const float (&sums)[Fragments][Count], int channel, uint32_t bias) {
+        int chunks = min(Count / 16, (p.out_channels - channel - 1) / CLF_TC_CHUNK_CHANNELS + 1);
 #pragma unroll 1
-        for (int index = 0; index < Count / 16 && first_channel < p.out_channels; index++) {
-            uint32_t next_bias = fetch_bias(first_channel + CLF_TC_CHUNK_CHANNELS);
+        for (int index = 0, held = 0; index < chunks; index++) {
+            uint32_t next_bias = fetch_bias(channel + CLF_TC_CHUNK_CHANNELS);
             Chunk v;
             find_chunk<0, Count / 16>(sums, index, v);
-            write_chunk(v, first_channel, bias);
-            first_channel += CLF_TC_CHUNK_CHANNELS;
+            hold_chunk(v, channel, bias, held);
+            channel += CLF_TC_CHUNK_CHANNELS;
             bias = next_bias;
+            if (++held == p.held_chunks || index == chunks - 1) {
+                store_held(channel - held * CLF_TC_CHUNK_CHANNELS, held);
+                held = 0;
+            }
         }
     }
 };

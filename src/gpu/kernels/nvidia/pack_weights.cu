@@ -7,15 +7,15 @@ using E = Element<MATH>;
 
 // A weight lies at its row's offset plus its column's, and is zero if the two share a flag.
 struct Source {
-    // Bits 0 to 2 flag the first tap along each axis, and the phases that lack it. Either the row
-    // or the column holds the tap, and the other counts as tap 0.
-    static constexpr uint32_t NO_ROW = 1 << 3, NO_COLUMN = 1 << 4;
+    // Bits 0 to 2 and 3 to 5 flag the first and the last tap along each axis, and the phases that
+    // lack them. Either the row or the column holds the tap, and the other counts as a filter of 1.
+    static constexpr uint32_t NO_ROW = 1 << 6, NO_COLUMN = 1 << 7, END_TAPS = NO_ROW - 1;
 
     int64_t bits;
 
-    static DEVICE Source of(int64_t offset, uint32_t flags) { return {offset * 32 + flags}; }
-    DEVICE int64_t offset() const { return bits >> 5; }
-    DEVICE uint32_t flags() const { return bits & 31; }
+    static DEVICE Source of(int64_t offset, uint32_t flags) { return {offset * 256 + flags}; }
+    DEVICE int64_t offset() const { return bits >> 8; }
+    DEVICE uint32_t flags() const { return bits & 255; }
 };
 
 // The padding after each row of the tile holds its place in the packed weights.
@@ -23,8 +23,12 @@ constexpr int PITCH = CLF_TC_ROW_BYTES + 4;
 static_assert(CLF_TC_PACKING_BYTES ==
               CLF_TC_MOST_PACKED_ROWS * (PITCH + sizeof(Source)) + 64 * sizeof(Source));
 
-DEVICE uint32_t first_taps(const FlatIndex &at) {
-    return (at.tap[0] == 0) | (at.tap[1] == 0) << 1 | (at.tap[2] == 0) << 2;
+DEVICE uint32_t end_taps(const FlatIndex &at, const clf_divisor (&filter)[3]) {
+    uint32_t flags = 0;
+#pragma unroll
+    for (int i = 0; i < 3; i++)
+        flags |= (at.tap[i] == 0) << i | (at.tap[i] == filter[i].value - 1) << (3 + i);
+    return flags;
 }
 
 DEVICE Source source_of_row(const clf_tc_packing &p, int group, int block, uint32_t row,
@@ -40,24 +44,26 @@ DEVICE Source source_of_row(const clf_tc_packing &p, int group, int block, uint3
     if (p.phases.length)
         phase = unflatten(p.phases, k);
     int64_t offset = group * p.w.group + phase.channel * p.w.outer;
-    uint32_t flags =
-        Source::NO_COLUMN | (row < p.taps.value * p.out_channels.value ? 0 : Source::NO_ROW);
+    uint32_t lacking = 0;
 #pragma unroll
     for (int axis = 2; axis >= 0; axis--) {
         at.tap[axis] = take_digit(tap, p.filter[axis]);
         offset += phase.tap[axis] * p.phase_stride[axis];
-        if (phase.tap[axis] >= p.whole_phases[axis] && at.tap[axis] == 0)
-            flags |= 1 << axis;
+        lacking |= (phase.tap[axis] >= p.whole_phases.end[axis]) << axis |
+                   (phase.tap[axis] < p.whole_phases.first[axis]) << (3 + axis);
     }
-    return Source::of(offset + offset_of(p.w, at), flags);
+    return Source::of(offset + offset_of(p.w, at),
+                      Source::NO_COLUMN | (lacking & end_taps(at, p.filter)) |
+                          (row < p.taps.value * p.out_channels.value ? 0 : Source::NO_ROW));
 }
 
 DEVICE Source source_of_column(const clf_tc_packing &p, int column) {
     FlatIndex at = {column};
     if (p.flat.length)
         at = unflatten(p.flat, column);
-    return Source::of(offset_of(p.w, at), Source::NO_ROW | first_taps(at) |
-                                              (column < p.channels ? 0 : Source::NO_COLUMN));
+    uint32_t ends = p.flat.length ? end_taps(at, p.flat.filter) : Source::END_TAPS;
+    return Source::of(offset_of(p.w, at),
+                      Source::NO_ROW | ends | (column < p.channels ? 0 : Source::NO_COLUMN));
 }
 
 // 16 bytes of a packed row. A split row has all its leading parts, then all its remainders.

@@ -17,6 +17,12 @@
 
 #include "gpu/kernels/nvidia/divisor.h"
 
+#ifdef __CUDACC__
+#define CLF_TC_SHARED_FUNCTION __device__ __forceinline__
+#else
+#define CLF_TC_SHARED_FUNCTION static inline
+#endif
+
 enum {
     CLF_TC_ROW_BYTES = 128,
     CLF_TC_CONSUMER_WARPS = 8,
@@ -29,6 +35,7 @@ enum {
     CLF_TC_CHUNK_CHANNELS = 32,
     CLF_TC_WIDE_PIXEL_BYTES = 160,
     CLF_TC_NARROW_PIXEL_BYTES = 96,
+    CLF_TC_MOST_HELD_CHUNKS = 5,
     CLF_TC_PIECE_BYTES = 64 /* of channels: see clf_tc_boxes */
 };
 
@@ -80,13 +87,22 @@ typedef struct clf_tc_flat {
     int32_t length;
 } clf_tc_flat;
 
+/* Along each axis, the phases before `first` have no last tap, and those from `end` no first. */
+typedef struct clf_tc_whole_phases {
+    int32_t first[3], end[3];
+} clf_tc_whole_phases;
+
 typedef struct clf_tc_phases {
     clf_tc_flat order; /* with the strides for a filter; length 0 if there is one phase */
     /* Along each axis, the phases of the first position start here, and the last's end here. */
     int32_t first[3], end[3];
     clf_divisor inner, channels; /* output channel k is channel k / inner % channels of y */
-    int32_t whole[3];            /* the later phases have no first tap */
-    int32_t skips;               /* that tap, which needs each tile to lie within one phase */
+    clf_tc_whole_phases whole;
+    int32_t skips; /* the taps that a phase lacks, which needs each tile to lie within one phase */
+    /* Such tiles differ in length. Blocks take them from the longest on, in alternate directions.
+     */
+    clf_divisor blocks;
+    int32_t whole_rounds, longest_is_last;
 } clf_tc_phases;
 
 typedef struct clf_tc_walk {
@@ -116,10 +132,24 @@ typedef struct clf_tc_input {
     int32_t batch, channels; /* in a group; the flat length when flattened */
     int32_t slabs;           /* for each tile of positions */
     int32_t whole_blocks;    /* those that are more than half full */
-    int32_t load, gathers_rows;
-    int32_t copies_words;   /* COPY or PLANES, 4 bytes at a time: for rows aligned only to that */
+    int32_t load;
+    int32_t copies_words;   /* COPY or PLANES, 4 bytes at a time: for rows that are not aligned */
+    int32_t mends_rows;     /* copied so, they may start or end inside a word */
     int32_t masked_taps[3]; /* when flattened: the filter, along the axes that meet padding */
 } clf_tc_input;
+
+/* Whether TMA loads it, on a card that has TMA. */
+CLF_TC_SHARED_FUNCTION int clf_tc_is_mapped(const clf_tc_input *in) {
+    return in->load >= CLF_TC_TMA_PIXELS && !in->copies_words;
+}
+
+/* Weights are a stack of matrices, one for each tap. Their rows are output channels, unless the
+ * kernel is built for columns. Block b of the channels is at b * channel_step in its matrix. */
+typedef struct clf_tc_weights {
+    int64_t row_stride, matrix_stride, group_stride;
+    int32_t first_matrix, block_step, tap_step[3], phase_step[3]; /* in matrices */
+    int32_t channel_step, aligned;
+} clf_tc_weights;
 
 typedef struct clf_tc_forward {
     clf_tensor_map weight_map, x_map, y_map;
@@ -130,11 +160,12 @@ typedef struct clf_tc_forward {
     clf_tc_store store;
     clf_tc_boxes boxes;
     clf_divisor channel_tiles, position_tiles, splits;
-    int32_t out_channels, tiles;
-    /* Block b and tap t have their weights at channel b * channel_step of row b * tap_step + t. */
-    int64_t w_outer, w_group, w_tap;
-    int32_t weight_channel_step, weight_tap_step, weights_aligned;
+    int32_t out_channels, tiles, first_position;
+    clf_tc_weights w;
     int32_t slab_stages, weight_stages, slab_bytes;
+    /* Chunks that a warp stages before it stores them. A sector that two of them share is slow to
+     * write unless both parts come together. */
+    int32_t held_chunks;
     int32_t slab_offset, staging_offset, barrier_offset; /* in shared memory, after the weights */
 } clf_tc_forward;
 
@@ -142,9 +173,11 @@ typedef struct clf_tc_forward {
  * Each split of the positions leaves its float32 sums in [split][group][output channel][row], where
  * the rows are the channels of x's slabs in turn. A second kernel adds those up. */
 enum {
-    CLF_TC_GRADIENT_THREADS = 512,
+    CLF_TC_GRADIENT_LOADING_WARPS = 8,
+    CLF_TC_GRADIENT_THREADS = 32 * (CLF_TC_CONSUMER_WARPS + CLF_TC_GRADIENT_LOADING_WARPS),
     CLF_TC_MOST_GRADIENT_STAGES = 8,
     CLF_TC_ADDING_THREADS = 256,
+    CLF_TC_LONGEST_RUN = 4,
     CLF_MMA_GRADIENT_TILE = 128 /* rows, and output channels */
 };
 
@@ -157,15 +190,18 @@ typedef struct clf_tc_gradient {
     clf_divisor image_steps;
     int32_t image_positions, steps, split_steps;
     int32_t x_slabs, dy_slabs, stages; /* slabs: in a tile */
+    int32_t x_warps;                   /* that load x, if TMA loads neither tensor */
     int32_t rows, out_channels, sums;  /* sums: in one split */
 } clf_tc_gradient;
 
+/* A thread adds up a run of channels. */
 typedef struct clf_tc_adding {
     clf_tc_strides w;
-    clf_tc_flat order;
-    clf_divisor filter_length, out_channels;
+    clf_tc_flat order; /* of runs */
+    clf_divisor filter_runs, out_channels;
     int32_t rows, tap_rows; /* tap_rows: 0 if the rows are flattened in `order` */
-    int32_t weights, splits, sums, parts_log2; /* parts: threads that share the splits of a sum */
+    int32_t runs, run_length;
+    int32_t splits, sums, parts_log2; /* parts: threads that share the splits of a sum */
     float alpha, beta;
 } clf_tc_adding;
 
@@ -177,7 +213,7 @@ typedef struct clf_tc_packing {
     clf_tc_strides w;
     clf_tc_flat flat, phases; /* length 0 unless flattened, and unless there are phases */
     int64_t phase_stride[3];
-    int32_t whole_phases[3];
+    clf_tc_whole_phases whole_phases;
     clf_divisor filter[3], taps, channel_blocks, out_channels, row_tiles;
     clf_divisor inner_rows; /* that lie nearer together in the raw weights than channels do */
     int32_t channels, tile_rows, taps_are_nearer; /* than output channels */

@@ -51,6 +51,17 @@ DEVICE void store_shared(uint32_t address, uint4 v) {
                  : "memory");
 }
 
+// The compiler would otherwise build each address anew from the kernel's arguments.
+template <typename Char> DEVICE Char *step_pointer(Char *pointer, int64_t bytes) {
+    asm("add.s64 %0, %0, %1;" : "+l"(pointer) : "l"(bytes));
+    return pointer;
+}
+
+template <typename T> DEVICE void store_global(char *to, T value) {
+    __builtin_assume(__isGlobal(to));
+    *reinterpret_cast<T *>(to) = value;
+}
+
 DEVICE void load_matrices(uint32_t address, uint32_t (&m)[4]) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(m[0]), "=r"(m[1]), "=r"(m[2]), "=r"(m[3])
@@ -76,9 +87,21 @@ DEVICE void copy_async(uint32_t to, const void *from, int bytes) {
                  : "memory");
 }
 
-// The same for `bytes` of 4.
-DEVICE void copy_word_async(uint32_t to, const void *from, int bytes) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from), "r"(bytes)
+// Copies 16 bytes if `wanted`, and zeros otherwise, in far fewer instructions.
+DEVICE void copy_chunk_async(uint32_t to, const void *from, bool wanted) {
+    asm volatile("{.reg .pred zeros; setp.eq.u32 zeros, %2, 0;\n"
+                 "cp.async.cg.shared.global [%0], [%1], 16, zeros;}" ::"r"(to),
+                 "l"(from), "r"(uint32_t(wanted))
+                 : "memory");
+}
+
+// Copies words[index] if `wanted` is not 0, and zeros otherwise. Short rows gain from fetching
+// their neighbours into the level 2 cache.
+DEVICE void copy_word_async(uint32_t to, const uint32_t *words, int index, uint32_t wanted) {
+    asm volatile("{.reg .pred zeros; .reg .b64 from;\n"
+                 "setp.eq.u32 zeros, %3, 0; mad.wide.s32 from, %2, 4, %1;\n"
+                 "cp.async.ca.shared.global.L2::256B [%0], [from], 4, zeros;}" ::"r"(to),
+                 "l"(words), "r"(index), "r"(wanted)
                  : "memory");
 }
 

@@ -4,6 +4,7 @@
 
 #include "gpu/kernels/nvidia/element.cuh"
 #include "gpu/kernels/nvidia/walk.cuh"
+#include "gpu/kernels/nvidia/word_copy.cuh"
 
 constexpr int GATHERED_CHANNELS = 32;
 
@@ -82,67 +83,38 @@ DEVICE void gather_flat(const clf_tc_input &p, const char *origin, const Pixel &
                                inside >> i & 1);
 }
 
-// For channels-last tensors that are not aligned: sixteen lanes take each of 32 slots. A null
-// source gives zeros.
-template <typename E, typename Await>
-DEVICE void gather_rows(uint32_t to, int slots, const char *source, int channels,
-                        Await await_room) {
-    constexpr int COUNT = 8 / E::bytes, ROUNDS = 8;
-#pragma unroll 1
-    for (int first = 0; first < min(slots, 32); first += 2 * ROUNDS) {
-        int lane = fresh_lane_index(), part = lane % 16, slot = first + lane / 16;
-        uint32_t v[ROUNDS][COUNT];
-#pragma unroll
-        for (int round = 0; round < ROUNDS; round++) {
-            uint64_t from =
-                __shfl_sync(ALL_LANES, reinterpret_cast<uint64_t>(source), slot + 2 * round);
-            auto own = reinterpret_cast<const char *>(from + 8 * part);
-            int count = from ? channels - part * COUNT : 0;
-#pragma unroll
-            for (int i = 0; i < COUNT; i++)
-                v[round][i] = load_element<E>(own + i * E::bytes, i < count);
-        }
-        await_room();
-        uint32_t place = to + swizzled(slot, part / 2) + part % 2 * 8;
-        // A slab has room for a multiple of eight slots.
-#pragma unroll
-        for (int i = 0; i < 2 * ROUNDS; i += 2)
-            if (first + i / 8 * 8 < slots)
-                shared_value<uint2>((place ^ i % 8 * 16) + i * CLF_TC_ROW_BYTES) =
-                    make_uint2(word_of<E>(v[i / 2], 0), word_of<E>(v[i / 2], 1));
-    }
-}
-
-// The whole warp copies each slot. A slab has room for a multiple of eight.
-DEVICE void copy_slots_by_words(uint32_t to, int slots, const char *source, int bytes) {
-    int lane = fresh_lane_index(), word_bytes = min(max(bytes - 4 * lane, 0), 4);
-#pragma unroll 1
-    for (int first = 0; first < min(slots, 32); first += 8, to += 8 * CLF_TC_ROW_BYTES) {
-#pragma unroll
-        for (int i = 0; i < 8; i++) {
-            uint64_t from = __shfl_sync(ALL_LANES, reinterpret_cast<uint64_t>(source), first + i);
-            copy_word_async(to + (4 * lane ^ 16 * i) + i * CLF_TC_ROW_BYTES,
-                            reinterpret_cast<const void *>(from + 4 * lane), from ? word_bytes : 0);
-        }
-    }
-}
-
 // Eight lanes copy each of 32 slots, so that a warp reads whole lines. A null source gives zeros.
-DEVICE void copy_slots(const clf_tc_input &p, uint32_t to, int slots, const char *source,
-                       int bytes) {
+template <typename E>
+DEVICE void copy_slots(const clf_tc_input &p, const char *x, uint32_t to, int slots,
+                       const char *source, int bytes) {
     if (p.copies_words)
-        return copy_slots_by_words(to, slots, source, bytes);
+        return copy_words<!E::wide>(to, slots, x, source, bytes, p.mends_rows);
     int lane = fresh_lane_index(), chunk = lane % 8, first = lane / 8;
     int chunk_bytes = min(max(bytes - 16 * chunk, 0), 16);
     uint32_t even = to + swizzled(first, chunk), odd = to + swizzled(first + 4, chunk);
     slots -= first;
+    auto copy_rows = [&](auto copy) {
 #pragma unroll
-    for (int i = 0; i < 32; i += 4) {
-        uint64_t from = __shfl_sync(ALL_LANES, reinterpret_cast<uint64_t>(source), first + i);
-        if (i < slots)
-            copy_async((i % 8 ? odd : even) + i / 8 * 8 * CLF_TC_ROW_BYTES,
-                       reinterpret_cast<const void *>(from + 16 * chunk), from ? chunk_bytes : 0);
-    }
+        for (int i = 0; i < 32; i += 4) {
+            uint64_t from = __shfl_sync(ALL_LANES, reinterpret_cast<uint64_t>(source), first + i);
+            if (i < slots)
+                copy((i % 8 ? odd : even) + i / 8 * 8 * CLF_TC_ROW_BYTES,
+                     reinterpret_cast<const void *>(from + 16 * chunk), from && chunk_bytes);
+        }
+    };
+    if (bytes % 16 == 0)
+        copy_rows([](uint32_t place, const void *from, bool wanted) {
+            copy_chunk_async(place, from, wanted);
+        });
+    else
+        copy_rows([&](uint32_t place, const void *from, bool wanted) {
+            copy_async(place, from, wanted ? chunk_bytes : 0);
+        });
+}
+
+// Whether a slab is complete only when its asynchronous copies have landed.
+DEVICE bool leaves_copies_running(const clf_tc_input &p) {
+    return (p.load == CLF_TC_COPY || p.load == CLF_TC_PLANES) && !(p.copies_words && p.mends_rows);
 }
 
 // Does this warp's units of one slab. `unit` carries over from slab to slab, so that the warps take
@@ -152,8 +124,7 @@ DEVICE void fill_slab(const clf_tc_input &p, const char *x, int group, const Sla
                       int base_slot, int slots, uint32_t to, int &unit, Await await_room) {
     int first_channel = slab.block * E::per_row;
     int channels = min(p.channels - first_channel, E::per_row);
-    int halves =
-        !E::wide && p.load != CLF_TC_COPY && !p.gathers_rows && channels > GATHERED_CHANNELS;
+    int halves = !E::wide && p.load != CLF_TC_COPY && channels > GATHERED_CHANNELS;
     int units = (slots + 31) / 32 << halves;
     if (unit >= units || p.load == CLF_TC_COPY)
         await_room();
@@ -164,14 +135,10 @@ DEVICE void fill_slab(const clf_tc_input &p, const char *x, int group, const Sla
         bool wanted = slot < slots && pixel.image < p.batch;
         bool present = wanted && is_inside(p, pixel);
         const char *origin = x + offset_of(p.x, group, pixel) * E::bytes;
-        const char *row = present ? origin + first_channel * E::bytes : nullptr;
-        uint32_t start = to + first_slot * CLF_TC_ROW_BYTES;
         if (p.load == CLF_TC_COPY) {
-            copy_slots(p, start, slots - first_slot, row, channels * E::bytes);
-            continue;
-        }
-        if (p.gathers_rows) {
-            gather_rows<E>(start, slots - first_slot, row, channels, await_room);
+            copy_slots<E>(p, x, to + first_slot * CLF_TC_ROW_BYTES, slots - first_slot,
+                          present ? origin + first_channel * E::bytes : nullptr,
+                          channels * E::bytes);
             continue;
         }
         uint32_t values[GATHERED_CHANNELS];
@@ -189,19 +156,27 @@ DEVICE void fill_slab(const clf_tc_input &p, const char *x, int group, const Sla
     unit -= units;
 }
 
-// Planes without TMA: a unit is 32 channels of a strip.
+// A unit of planes without TMA: 32 channels of the strip that starts at `pixel`.
+template <typename E>
+DEVICE void copy_plane_unit(const clf_tc_input &p, const char *x, int group, int image, int pixel,
+                            int first_channel, uint32_t to) {
+    int channel = first_channel + fresh_lane_index();
+    int64_t offset = image * p.x.outer + group * p.x.group + channel * p.x.channel + pixel;
+    copy_slots<E>(p, x, to, 32,
+                  channel < p.channels && image < p.batch ? x + offset * E::bytes : nullptr,
+                  min(p.axis[2].in - pixel, E::per_row) * E::bytes);
+}
+
 template <typename E, int Warps>
 DEVICE void copy_planes(const clf_tc_input &p, const char *x, const Tile &tile, int block,
                         int positions, uint32_t to, int &unit) {
 #pragma unroll 1
     for (; unit < positions / 32; unit += Warps) {
-        int skipped = unit * 32 % E::per_row, channel = block * E::per_row + skipped + lane_index();
-        Pixel pixel = pixel_of_position(p.walk, tile.first_position + unit * 32 - skipped);
-        const char *row =
-            x + (offset_of(p.x, tile.group, pixel) + channel * p.x.channel) * E::bytes;
-        copy_slots(p, to + unit * 32 * CLF_TC_ROW_BYTES, 32,
-                   channel < p.channels && pixel.image < p.batch ? row : nullptr,
-                   min(p.axis[2].in - pixel.at[2], E::per_row) * E::bytes);
+        uint32_t image = (tile.first_position + unit * 32) / E::per_row;
+        int pixel = take_digit(image, p.walk.strips) * E::per_row;
+        copy_plane_unit<E>(p, x, tile.group, image, pixel,
+                           block * E::per_row + unit * 32 % E::per_row,
+                           to + unit * 32 * CLF_TC_ROW_BYTES);
     }
     unit -= positions / 32;
 }

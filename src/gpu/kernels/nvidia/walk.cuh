@@ -6,26 +6,35 @@
 
 struct Tile {
     int group, first_position, first_channel;
-    int skipped[3]; // taps, at the start of each axis
+    int skipped[3], lacking[3]; // taps along each axis: at its start, and at both ends
     bool sums_nothing;
 };
+
+DEVICE uint32_t balanced_index(const clf_tc_forward &p, uint32_t index) {
+    uint32_t round = index;
+    int block = take_digit(round, p.phases.blocks);
+    if ((p.phases.whole_rounds - round) % 2)
+        index += p.phases.blocks.value - 1 - 2 * block;
+    return p.phases.longest_is_last ? p.tiles - 1 - index : index;
+}
 
 template <int Positions, int Channels>
 DEVICE Tile tile_at(const clf_tc_forward &p, uint32_t index) {
     if (!p.phases.skips) {
         int channel_tile = take_digit(index, p.channel_tiles);
         int position_tile = take_digit(index, p.position_tiles);
-        return {int(index), position_tile * Positions, channel_tile * Channels};
+        return {int(index), p.first_position + position_tile * Positions, channel_tile * Channels};
     }
-    // Phases differ in length, so every block takes its turn at each.
+    index = balanced_index(p, index);
     int position_tile = take_digit(index, p.position_tiles);
     int channel_tile = take_digit(index, p.channel_tiles);
     Tile tile = {int(index), position_tile * Positions, channel_tile * Channels};
     FlatIndex phase = unflatten(p.phases.order, tile.first_channel);
 #pragma unroll
     for (int i = 0; i < 3; i++) {
-        tile.skipped[i] = phase.tap[i] >= p.phases.whole[i];
-        tile.sums_nothing |= tile.skipped[i] == p.in.axis[i].filter.value;
+        tile.skipped[i] = phase.tap[i] >= p.phases.whole.end[i];
+        tile.lacking[i] = tile.skipped[i] + (phase.tap[i] < p.phases.whole.first[i]);
+        tile.sums_nothing |= tile.lacking[i] == p.in.axis[i].filter.value;
     }
     return tile;
 }
@@ -117,24 +126,26 @@ DEVICE void advance(const clf_tc_input &p, Slab &slab) {
 struct Steps {
     const clf_tc_input &p;
     Slab slab;
-    int slabs_left, first_down, first_across, down, across;
+    int slabs_left, first_down, first_across, end_down, end_across, down, across;
 
     DEVICE Steps(const clf_tc_input &p, const Share &share, const Tile &tile)
         : p(p), slab(slab_at(p, share.first_slab)),
           slabs_left(tile.sums_nothing ? 0 : share.end_slab - share.first_slab),
           first_down(tile.skipped[1]), first_across(tile.skipped[2]),
+          end_down(first_down + p.axis[1].filter.value - tile.lacking[1]),
+          end_across(first_across + p.axis[2].filter.value - tile.lacking[2]),
           down(slab.first_tap[1] + first_down), across(slab.first_tap[2] + first_across) {}
 
-    DEVICE int tap() const {
-        return (slab.first_tap[0] * p.axis[1].filter.value + down) * p.axis[2].filter.value +
-               across;
+    DEVICE int matrix(const clf_tc_weights &w) const {
+        return slab.block * w.block_step + slab.first_tap[0] * w.tap_step[0] +
+               down * w.tap_step[1] + across * w.tap_step[2];
     }
 
     DEVICE void advance() {
-        if ((across += p.axis[2].classes.value) < p.axis[2].filter.value)
+        if ((across += p.axis[2].classes.value) < end_across)
             return;
         across = slab.first_tap[2] + first_across;
-        if ((down += p.axis[1].classes.value) < p.axis[1].filter.value)
+        if ((down += p.axis[1].classes.value) < end_down)
             return;
         ::advance(p, slab);
         slabs_left--;
@@ -166,7 +177,7 @@ struct Shifts {
         auto along = [&](int i) {
             const clf_tc_axis &axis = p.axis[i];
             return quotient(axis.filter.value - 1 - first.first_tap[i], axis.classes) + 1 -
-                   tile.skipped[i];
+                   tile.lacking[i];
         };
         columns = along(2);
         taps = along(1) * columns;

@@ -9,8 +9,10 @@ DEVICE uint64_t matrix_descriptor(uint32_t address, uint32_t next_columns = 16) 
     return (address & 0x3ffff) >> 4 | next_columns << 12 | 64ULL << 32 | 1ULL << 62;
 }
 
-struct Wgmma {
-    static DEVICE uint64_t weights_at(uint32_t address) { return matrix_descriptor(address); }
+template <bool Columns = false> struct Wgmma {
+    static DEVICE uint64_t weights_at(uint32_t address) {
+        return matrix_descriptor(address, Columns ? 64 * CLF_TC_ROW_BYTES : 16);
+    }
     static DEVICE void begin() { wgmma_fence(); }
     static DEVICE void commit() { wgmma_commit(); }
 
@@ -28,6 +30,7 @@ struct Wgmma {
                                 uint64_t weights, int quarter) {
 #pragma unroll
         for (int f = 0; f < Fragments; f++)
-            wgmma<Math, 2 * Count>(sums[f], a[f], weights + 2 * quarter);
+            wgmma<Math, 2 * Count, Columns>(sums[f], a[f],
+                                            weights + quarter * (Columns ? CLF_TC_ROW_BYTES : 2));
     }
 };

@@ -19,7 +19,7 @@ DEVICE void multiply(const clf_tc_gradient &p, int steps, Stages stages, int x_s
         stages.ring.await_full();
         if (!is_mapped(p.x) || !is_mapped(p.dy))
             fence_async_proxy();
-        Wgmma::begin();
+        Wgmma<>::begin();
 #pragma unroll
         for (int quarter = 0; quarter < 4; quarter++) {
             uint64_t a = describe(DyIsSlots, dy, 0, quarter);
@@ -31,14 +31,14 @@ DEVICE void multiply(const clf_tc_gradient &p, int steps, Stages stages, int x_s
                 wgmma_shared<MATH, 64, DyIsSlots, XIsSlots>(
                     sums[0] + 32 * (Slabs - 1), a, describe(XIsSlots, x, Slabs - 1, quarter));
         }
-        Wgmma::commit();
-        Wgmma::wait<1>();
+        Wgmma<>::commit();
+        Wgmma<>::wait<1>();
         if (to_release)
             barrier_arrive(to_release);
         to_release = stages.ring.empty();
     }
-    Wgmma::wait<0>();
-    Wgmma::pin(sums);
+    Wgmma<>::wait<0>();
+    Wgmma<>::pin(sums);
 }
 
 template <int Slabs>
@@ -47,7 +47,7 @@ DEVICE void consume(const clf_tc_gradient &p, const Work &work, float *partial,
     int warpgroup = warp_index() / 4;
     int dy_slab = p.dy_slabs == 2 ? warpgroup : 0, x_slab = (warpgroup - dy_slab) * Slabs;
     float sums[1][32 * Slabs] = {};
-    Wgmma::pin(sums);
+    Wgmma<>::pin(sums);
     bool x_is_slots = p.x.load != CLF_TC_PLANES, dy_is_slots = p.dy.load != CLF_TC_PLANES;
     if (x_is_slots && dy_is_slots)
         multiply<Slabs, true, true>(p, work.steps, stages, x_slab, dy_slab, sums);

@@ -8,10 +8,11 @@
 
 #include <stdio.h>
 
-/* Large enough for every tile. The last one suits every variant that copies its input, and needs
- * the least shared memory. */
+/* Large enough for every tile. The pointwise ones suit every variant that copies its input, and
+ * need the least shared memory. The last has its weights in columns. */
 static const char *const probes[] = {"c32,12x12,k136,f3,p1,nchw", "c32,12x12,k136,f3,p1,nhwc",
-                                     "n2,c229,7x11,k136,f1,nchw"};
+                                     "n2,c229,7x11,k136,f1,nchw",
+                                     "n2,c229,7x11,k136,f1,nchw,w=1:136:0:0"};
 
 /* A probe's own plan takes its kernels on trust. */
 static _Thread_local bool is_probing;
@@ -25,7 +26,7 @@ static clf_status problem_like(const clf_problem *real, const char *probe, clf_p
     return clf_problem_from_conv(&conv, problem);
 }
 
-static clf_status try_probes(const clf_plan *plan, clf_variant_of *variant_of,
+static clf_status try_probes(const clf_plan *plan, int variant, clf_variant_of *variant_of,
                              clf_candidates *offers) {
     clf_device *device = plan->device;
     int tried = 0;
@@ -37,7 +38,7 @@ static clf_status try_probes(const clf_plan *plan, clf_variant_of *variant_of,
         clf_ask_solver(plan->candidate.solver, device, &problem, offers);
         const clf_candidate *match = offers->item;
         const clf_candidate *end = match + offers->count;
-        while (match < end && variant_of(match) != variant_of(&plan->candidate))
+        while (match < end && variant_of(match) != variant)
             match++;
         if (match == end)
             continue;
@@ -49,17 +50,19 @@ static clf_status try_probes(const clf_plan *plan, clf_variant_of *variant_of,
     return tried ? CLF_OK : clf_fail(CLF_UNSUPPORTED, "no small problem uses its kernels");
 }
 
-clf_status clf_tc_check(const clf_plan *plan, clf_variant_of *variant_of) {
+clf_status clf_tc_check(const clf_plan *plan, const clf_config *config,
+                        clf_variant_of *variant_of) {
     clf_gpu *gpu = (clf_gpu *)plan->device;
     clf_tc_math math = clf_tc_math_of(&plan->problem);
-    uint64_t bit = 1ULL << variant_of(&plan->candidate);
+    int variant = variant_of(&(clf_candidate){.solver = plan->candidate.solver, .config = *config});
+    uint64_t bit = 1ULL << variant;
     if (!gpu->check || is_probing || (atomic_load(&gpu->passed_variants[math]) & bit))
         return CLF_OK;
     clf_candidates *offers = clf_allocate(sizeof *offers);
     if (!offers)
         return CLF_OUT_OF_MEMORY;
     is_probing = true;
-    clf_status status = try_probes(plan, variant_of, offers);
+    clf_status status = try_probes(plan, variant, variant_of, offers);
     is_probing = false;
     clf_free(offers);
     if (status == CLF_OK) {

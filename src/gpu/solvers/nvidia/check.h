@@ -11,5 +11,5 @@ enum { CLF_FORWARD_VARIANTS = 0, CLF_GRADIENT_VARIANTS = 48 };
 /* Below 64. Candidates of one variant launch the same kernels. */
 typedef int clf_variant_of(const clf_candidate *candidate);
 
-/* Call it once the plan's kernels have loaded. */
-clf_status clf_tc_check(const clf_plan *plan, clf_variant_of *variant_of);
+/* Call it once the kernels of `config`, which is the plan's or its tail's, have loaded. */
+clf_status clf_tc_check(const clf_plan *plan, const clf_config *config, clf_variant_of *variant_of);

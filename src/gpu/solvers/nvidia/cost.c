@@ -8,22 +8,22 @@
 
 /* Cycles for 32 slots. A gather also pays for each cache line that one of its loads touches, less
  * where neighbouring channels share the line. */
-#define COPY_CYCLES 41.0
+#define COPY_CYCLES 54.5
 #define WORD_COPY_CYCLES 83.5
-#define ROW_SLOT_CYCLES 13.1
-#define ROW_BOX_CYCLES 9.9 /* for each box */
-#define GATHER_CYCLES 76.0
-#define ROW_GATHER_CYCLES 102.0
-#define FLAT_CYCLES 113.0
-#define LINE_CYCLES 5.3
-#define SHARED_LINE_CYCLES 3.2
+#define MENDING_CYCLES 90.8
+#define ROW_SLOT_CYCLES 10.1
+#define ROW_BOX_CYCLES 18.3 /* for each box */
+#define GATHER_CYCLES 112.0
+#define FLAT_CYCLES 175.0
+#define LINE_CYCLES 3.61
+#define SHARED_LINE_CYCLES 3.11
 
-#define OWN_BYTES_A_CYCLE 147.0
-#define SHARED_BYTES_A_CYCLE 42.0
+#define OWN_BYTES_A_CYCLE 222.0
+#define SHARED_BYTES_A_CYCLE 53.8
 #define MEMORY_EFFICIENCY 0.83
-#define UNFOLDING_SECONDS 2.83e-06
-#define UNFOLDING_SLOWDOWN 4.7 /* times what the same gather costs in a slab */
-#define UNFOLDED_TRAFFIC 0.7
+#define UNFOLDING_SECONDS 2.95e-06
+#define UNFOLDING_SLOWDOWN 1.62 /* times what the same gather costs in a slab */
+#define UNFOLDED_TRAFFIC 2.26
 
 double clf_cycle_seconds(const clf_gpu *gpu) {
     double lanes = gpu->capability <= 80 ? 64 : 128;
@@ -48,14 +48,12 @@ double clf_lines_touched(const clf_problem *p, const clf_tiling *t) {
 double clf_slab_cycles(const clf_problem *p, const clf_tiling *t, int64_t slots) {
     double units = (double)clf_ceil_div(slots, 32);
     if (t->copies_words)
-        return units * WORD_COPY_CYCLES;
+        return units * (WORD_COPY_CYCLES + t->mends_rows * MENDING_CYCLES);
     if (t->load == CLF_TC_TMA_ROWS)
         return ROW_BOX_CYCLES * (double)slots / (double)(t->strip_width + t->halo[2]) +
                units * ROW_SLOT_CYCLES;
     if (!clf_gathers(t))
         return t->load == CLF_TC_COPY ? units * COPY_CYCLES : 0;
-    if (t->load == CLF_TC_GATHER && clf_gathers_rows(p))
-        return units * ROW_GATHER_CYCLES * (p->dtype == CLF_FLOAT32 ? 1 : 1.5);
     double halves = (double)clf_ceil_div(t->channels, 32) / (double)t->channel_blocks;
     double filled = (double)t->channels / (double)clf_round_up(t->channels, 32);
     bool shares_lines = clf_abs(p->x.channel) <= 1 || t->load == CLF_TC_FLAT;

@@ -9,18 +9,23 @@
 #include "core/plan.h"
 #include "gpu/kernels/nvidia/forward_tiles.h"
 #include "gpu/solvers/nvidia/solvers.h"
-#include "gpu/solvers/nvidia/tensor_map.h"
 #include "gpu/solvers/nvidia/unfold.h"
-#include "gpu/solvers/nvidia/weights.h"
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
-typedef struct state {
+typedef struct launcher {
     clf_tc_forward parameters;
-    clf_mapping weight_mapping, x_mapping, y_mapping;
+    clf_mapping weight_mapping, y_mapping;
     clf_gpu_launch launch;
     clf_gpu_kernel *kernel;
+} launcher;
+
+typedef struct state {
+    launcher part[CLF_FORWARD_MOST_PARTS];
+    int parts;
+    clf_source x;
     clf_packer packer;
     clf_unfolder unfolder;
     int64_t w_offset, unfolded_offset; /* bytes */
@@ -42,55 +47,58 @@ static clf_tc_epilogue epilogue_of(const clf_epilogue *e) {
     return own;
 }
 
-static void describe_tiles(const clf_pass *pass, const clf_tiling *t, const int32_t *value,
+static void describe_tiles(const clf_forward_work *work, const clf_forward_part *part,
                            clf_tc_forward *k) {
-    const clf_problem *p = &pass->forward;
-    k->in = clf_input_of(p, t);
-    k->phases = pass->phases;
-    k->phases.skips =
-        clf_share_of_taps(pass, t, value[CLF_FORWARD_CHANNELS], value[CLF_FORWARD_SPLITS]) < 1;
+    const clf_problem *p = &work->pass->forward;
+    const int32_t *value = part->config.value;
+    k->in = clf_input_of(p, &work->tiling);
+    if (value[CLF_FORWARD_UNFOLDS]) {
+        k->in.load = CLF_TC_TMA_PIXELS;
+        k->in.copies_words = false;
+    }
+    k->phases = work->pass->phases;
+    k->phases.skips = clf_share_of_taps(work->pass, &work->tiling, value[CLF_FORWARD_CHANNELS],
+                                        value[CLF_FORWARD_SPLITS]) < 1;
     k->y = clf_tc_strides_of(&p->y);
     k->residual = clf_tc_strides_of(&p->residual);
     k->epilogue = epilogue_of(&p->epilogue);
     k->out_channels = (int32_t)p->out_channels;
     k->channel_tiles = clf_divisor_of(clf_ceil_div(p->out_channels, value[CLF_FORWARD_CHANNELS]));
-    k->position_tiles = clf_divisor_of(clf_ceil_div(t->positions, value[CLF_FORWARD_POSITIONS]));
+    k->position_tiles = clf_divisor_of(part->position_tiles);
+    k->first_position = (int32_t)part->first_tile * value[CLF_FORWARD_POSITIONS];
     k->splits = clf_divisor_of(value[CLF_FORWARD_SPLITS]);
-    k->tiles = (int32_t)(p->groups * k->channel_tiles.value * k->position_tiles.value);
-    k->store = clf_best_store(pass, t);
+    k->tiles = (int32_t)part->tiles;
+    k->store = clf_best_store(work->pass, &work->tiling);
 }
 
-static void describe_weights(const clf_problem *p, const clf_tiling *tiling,
-                             const clf_config *config, state *self) {
-    clf_tc_forward *k = &self->parameters;
-    clf_weight_rows rows;
-    if (config->value[CLF_FORWARD_PACKS]) {
-        rows = clf_packed_weight_rows(p, tiling);
-        k->weight_tap_step = (int32_t)tiling->taps;
-    } else {
-        clf_raw_weight_rows(p, tiling, &rows);
-        k->weight_channel_step = (int32_t)clf_row_elements(p);
-    }
-    k->w_outer = rows.stride[1];
-    k->w_tap = rows.stride[2];
-    k->w_group = rows.stride[3];
-    self->weight_mapping = clf_mapping_of(clf_tc_math_of(p), rows.size, rows.stride,
-                                          config->value[CLF_FORWARD_CHANNELS]);
+static void describe_weights(const clf_problem *p, const clf_weight_stack *stack,
+                             const int32_t *value, launcher *self) {
+    const clf_tc_weights *w = &stack->steps;
+    self->parameters.w = *w;
+    self->weight_mapping =
+        clf_mapping_of(clf_tc_math_of(p), stack->size,
+                       (int64_t[]){1, w->row_stride, w->matrix_stride, w->group_stride},
+                       value[CLF_FORWARD_WEIGHTS] == CLF_RAW_COLUMNS ? clf_row_elements(p)
+                                                                     : value[CLF_FORWARD_CHANNELS]);
 }
 
-static void describe_launch(const clf_gpu *gpu, const clf_forward_memory *memory, state *self) {
+static void describe_launch(const clf_forward_work *work, const clf_forward_memory *memory,
+                            launcher *self) {
     clf_tc_forward *k = &self->parameters;
     k->slab_stages = memory->slab_stages;
     k->weight_stages = memory->weight_stages;
     k->slab_bytes = memory->slab_bytes;
+    k->held_chunks = memory->held_chunks;
     k->slab_offset = memory->slab_offset;
     k->staging_offset = memory->staging_offset;
     k->barrier_offset = memory->barrier_offset;
     /* A cluster takes one tile; single blocks stay for many. */
     uint32_t splits = k->splits.value;
-    int64_t blocks = splits > 1 ? k->tiles * splits : clf_min(k->tiles, gpu->device.threads);
+    int64_t blocks = splits > 1 ? k->tiles * splits : clf_min(k->tiles, work->gpu->device.threads);
+    k->phases.blocks = clf_divisor_of(blocks);
+    k->phases.whole_rounds = (int32_t)(k->tiles / blocks);
     self->launch = (clf_gpu_launch){.blocks = {(uint32_t)blocks, 1, 1},
-                                    .threads = self->hopper ? CLF_WGMMA_THREADS : CLF_MMA_THREADS,
+                                    .threads = work->hopper ? CLF_WGMMA_THREADS : CLF_MMA_THREADS,
                                     .shared_bytes = (uint32_t)memory->total,
                                     .cluster = splits,
                                     .starts_early = true,
@@ -98,46 +106,72 @@ static void describe_launch(const clf_gpu *gpu, const clf_forward_memory *memory
                                     .parameter_bytes = sizeof *k};
 }
 
+static clf_status build_part(const clf_plan *plan, const clf_forward_work *work,
+                             const clf_forward_part *part, const clf_weight_stack *weights,
+                             launcher *self) {
+    const clf_problem *p = &work->pass->forward;
+    const int32_t *value = part->config.value;
+    int positions = value[CLF_FORWARD_POSITIONS];
+    if (part->memory.staging_batch)
+        self->parameters.boxes = clf_boxes_of(work->pass, &work->tiling, positions,
+                                              part->memory.staging_batch, &self->y_mapping);
+    describe_tiles(work, part, &self->parameters);
+    describe_weights(p, weights, value, self);
+    describe_launch(work, &part->memory, self);
+    char name[32];
+    snprintf(name, sizeof name, "forward_%dx%d", positions, value[CLF_FORWARD_CHANNELS]);
+    const char *family = value[CLF_FORWARD_WEIGHTS] == CLF_RAW_COLUMNS
+                             ? "wgmma_columns"
+                             : plan->candidate.solver->name;
+    CLF_TRY(clf_tc_kernel((clf_gpu *)plan->device, family, clf_tc_math_name(clf_tc_math_of(p)),
+                          name, &self->kernel));
+    return clf_tc_check(plan, &part->config, clf_forward_variant);
+}
+
+static clf_status build_input(clf_plan *plan, const clf_forward_work *work) {
+    state *self = plan->state;
+    const clf_problem *p = &work->pass->forward;
+    const int32_t *value = plan->candidate.config.value;
+    if (!value[CLF_FORWARD_UNFOLDS]) {
+        self->x = clf_source_of(p, &work->tiling, value[CLF_FORWARD_POSITIONS]);
+        return CLF_OK;
+    }
+    clf_problem unfolded = clf_unfolded_problem(p, &work->tiling);
+    self->x = clf_source_of(&unfolded, &(clf_tiling){.load = CLF_TC_TMA_PIXELS},
+                            value[CLF_FORWARD_POSITIONS]);
+    self->unfolded_offset =
+        (int64_t)plan->candidate.workspace_bytes - (int64_t)clf_unfolded_bytes(p, &work->tiling);
+    return clf_unfolder_build((clf_gpu *)plan->device, p, &work->tiling, &self->unfolder);
+}
+
 static clf_status build(clf_plan *plan) {
     state *self = plan->state;
     clf_gpu *gpu = (clf_gpu *)plan->device;
-    const clf_config *config = &plan->candidate.config;
-    const int32_t *value = config->value;
-    int positions = value[CLF_FORWARD_POSITIONS];
+    const int32_t *value = plan->candidate.config.value;
     clf_pass pass;
     clf_pass_of(&plan->problem, &pass);
     const clf_problem *p = &pass.forward;
-    clf_tiling tiling = clf_tiling_of(p, (clf_tc_load)value[CLF_FORWARD_LOAD],
-                                      value[CLF_FORWARD_HALOS], value[CLF_FORWARD_STRIP]);
-    clf_forward_memory memory;
     self->hopper = plan->candidate.solver == &clf_wgmma_solver;
-    clf_forward_memory_of(gpu, self->hopper, &pass, &tiling, clf_slab_slots(p, &tiling, positions),
-                          config, &memory);
-    if (memory.staging_batch)
-        self->parameters.boxes =
-            clf_boxes_of(&pass, &tiling, positions, memory.staging_batch, &self->y_mapping);
-    self->w_offset = pass.w_offset * clf_dtype_size(p->dtype);
-    self->x_mapping = clf_input_mapping(p, &tiling, positions);
-    describe_tiles(&pass, &tiling, value, &self->parameters);
-    describe_weights(p, &tiling, config, self);
-    describe_launch(gpu, &memory, self);
+    clf_forward_work work = {gpu, &pass,
+                             clf_tiling_of(p, (clf_tc_load)value[CLF_FORWARD_LOAD],
+                                           value[CLF_FORWARD_HALOS], value[CLF_FORWARD_STRIP]),
+                             .hopper = self->hopper};
+    work.slots = clf_slab_slots(p, &work.tiling, value[CLF_FORWARD_POSITIONS]);
+    CLF_TRY(build_input(plan, &work));
 
-    if (value[CLF_FORWARD_PACKS])
-        CLF_TRY(clf_packer_build(gpu, &pass, &tiling, &self->packer));
-    if (value[CLF_FORWARD_UNFOLDS]) {
-        clf_problem unfolded = clf_unfolded_problem(p, &tiling);
-        self->x_mapping =
-            clf_input_mapping(&unfolded, &(clf_tiling){.load = CLF_TC_TMA_PIXELS}, positions);
-        self->parameters.in.load = CLF_TC_TMA_PIXELS;
-        self->unfolded_offset =
-            (int64_t)plan->candidate.workspace_bytes - (int64_t)clf_unfolded_bytes(p, &tiling);
-        CLF_TRY(clf_unfolder_build(gpu, p, &tiling, &self->unfolder));
-    }
-    char name[32];
-    snprintf(name, sizeof name, "forward_%dx%d", positions, value[CLF_FORWARD_CHANNELS]);
-    CLF_TRY(clf_tc_kernel(gpu, plan->candidate.solver->name, clf_tc_math_name(clf_tc_math_of(p)),
-                          name, &self->kernel));
-    return clf_tc_check(plan, clf_forward_variant);
+    clf_weight_form form = (clf_weight_form)value[CLF_FORWARD_WEIGHTS];
+    clf_weight_stack weights;
+    clf_weight_stack_of(&pass, &work.tiling, form, &weights);
+    self->w_offset =
+        (form == CLF_PACKED_ROWS ? pass.w_offset : weights.start) * clf_dtype_size(p->dtype);
+    if (form == CLF_PACKED_ROWS)
+        CLF_TRY(clf_packer_build(gpu, &pass, &work.tiling, &self->packer));
+
+    clf_forward_part parts[CLF_FORWARD_MOST_PARTS];
+    self->parts = clf_forward_parts_of(&work, &plan->candidate.config, parts);
+    for (int i = 0; i < self->parts; i++)
+        CLF_TRY(build_part(plan, &work, &parts[i], &weights, &self->part[i]));
+    return CLF_OK;
 }
 
 static clf_status pack(const clf_plan *plan, clf_buffer raw, clf_buffer packed, void *stream) {
@@ -151,27 +185,26 @@ static bool is_aligned(clf_buffer buffer, int64_t bytes) {
 }
 
 /* Plans do not know their pointers, so misaligned ones fall back to slower moves here. */
-static clf_status fit_to_pointers(const clf_gpu *gpu, const state *self, const clf_buffer *tensor,
-                                  clf_tc_forward *k) {
+static clf_status fit_to_pointers(const clf_gpu *gpu, const state *self, const launcher *part,
+                                  const clf_buffer *tensor, clf_tc_forward *k) {
     while (!is_aligned(tensor[CLF_Y], k->store.run_bytes))
         k->store.run_bytes /= 2;
     if (k->store.run_bytes < 16)
         k->boxes.batch = 0;
     if (k->boxes.batch)
-        CLF_TRY(clf_encode_map(gpu, &self->y_mapping, clf_address(tensor[CLF_Y]), &k->y_map));
-    k->weights_aligned = is_aligned(tensor[CLF_W], 16);
-    if (k->weights_aligned && self->hopper)
+        CLF_TRY(clf_encode_map(gpu, &part->y_mapping, clf_address(tensor[CLF_Y]), &k->y_map));
+    k->w.aligned = is_aligned(tensor[CLF_W], 16);
+    if (k->w.aligned && self->hopper)
         CLF_TRY(
-            clf_encode_map(gpu, &self->weight_mapping, clf_address(tensor[CLF_W]), &k->weight_map));
-    return clf_fit_input_to_pointer(gpu, &self->x_mapping, tensor[CLF_X], &k->in,
+            clf_encode_map(gpu, &part->weight_mapping, clf_address(tensor[CLF_W]), &k->weight_map));
+    return clf_fit_input_to_pointer(gpu, &self->x, tensor[CLF_X], &k->in,
                                     self->hopper ? &k->x_map : NULL);
 }
 
 static clf_status run(const clf_plan *plan, const clf_operands *operands) {
     const state *self = plan->state;
     clf_gpu *gpu = (clf_gpu *)plan->device;
-    clf_gpu_launch launch = self->launch;
-    clf_buffer *tensor = launch.buffers;
+    clf_buffer tensor[CLF_ROLES] = {0};
     for (clf_role role = 0; role < CLF_ROLES; role++)
         if (clf_problem_uses(&plan->problem, role))
             tensor[role] = operands->tensor[role];
@@ -190,10 +223,15 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
         CLF_TRY(clf_unfolder_run(gpu, &self->unfolder, tensor[CLF_X], unfolded, operands->stream));
         tensor[CLF_X] = unfolded;
     }
-    clf_tc_forward parameters = self->parameters;
-    CLF_TRY(fit_to_pointers(gpu, self, tensor, &parameters));
-    launch.parameters = &parameters;
-    return gpu->ops->launch(gpu, self->kernel, &launch, operands->stream);
+    for (const launcher *part = self->part; part < self->part + self->parts; part++) {
+        clf_tc_forward parameters = part->parameters;
+        CLF_TRY(fit_to_pointers(gpu, self, part, tensor, &parameters));
+        clf_gpu_launch launch = part->launch;
+        memcpy(launch.buffers, tensor, sizeof tensor);
+        launch.parameters = &parameters;
+        CLF_TRY(gpu->ops->launch(gpu, part->kernel, &launch, operands->stream));
+    }
+    return CLF_OK;
 }
 
 static const char *offer_wgmma(const clf_device *device, const clf_problem *problem,
@@ -211,8 +249,8 @@ static const char *offer_mma(const clf_device *device, const clf_problem *proble
 #define FORWARD_SOLVER(own_name, own_offer)                                                        \
     {                                                                                              \
         .name = (own_name), .family = "tensor-core", .version = 1, .ranks_closely = true,          \
-        .config_names = {"positions", "channels", "splits", "load",                                \
-                         "halos",     "strip",    "packs",  "unfolds"},                            \
+        .config_names = {"positions", "channels", "splits",  "load", "halos",                      \
+                         "strip",     "weights",  "unfolds", "tail"},                              \
         .offer = (own_offer), .build = build, .state_bytes = sizeof(state), .pack = pack,          \
         .run = run                                                                                 \
     }

@@ -5,43 +5,52 @@
 #include "core/dtype.h"
 #include "gpu/solvers/nvidia/cost.h"
 #include "gpu/solvers/nvidia/forward.h"
-#include "gpu/solvers/nvidia/weights.h"
 
-#define LAUNCH 4230.0
-#define FIRST_GATHER 144.0
-#define BUSY_SLOWDOWN 1.08 /* full tensor cores lower the clock */
+#define LAUNCH 3580.0
+#define FIRST_GATHER 45.9
+#define BUSY_SLOWDOWN 1.07 /* full tensor cores lower the clock */
 
 /* A step of the loop, for each 128 positions, and each new slab. */
-#define STEP 142.0
-#define STEP_READING 133.0
-#define STEP_CONVERTING 97.8
-#define STEP_SPLITTING 188.0
-#define STEP_SLAB 115.0
-#define UNHIDDEN_PRODUCTS 0.41
-#define UNHIDDEN_LOADING 2.37 /* loads and products contend for the same on-chip memory */
-#define MMA_LOADING 1.68
+#define STEP 121.0
+#define STEP_READING 222.0
+#define STEP_CONVERTING 112.0
+#define STEP_SPLITTING 147.0
+#define STEP_SLAB 95.3
+#define UNHIDDEN_PRODUCTS 0.263
+#define UNHIDDEN_LOADING 1.21 /* loads and products contend for the same on-chip memory */
+#define SLAB_LATENCY 1080.0   /* shared by the slabs that are on their way */
+#define UNALIGNED_LATENCY 1240.0
+#define MMA_LOADING 1.7
+#define UNEVEN_PHASES 0.699 /* tiles, by which the busiest block is above the mean */
 
-#define MEMORY_TRAFFIC 0.855 /* some of it stays in the cache */
-#define UNHIDDEN_STORING 0.907
-#define TILE 944.0
-#define CHUNK 457.0
-#define STORE_ROUND 72.6
-#define SCATTERED_ROUND 4.6 /* more, where the lanes' elements are not neighbours */
-#define SPLIT_LINE 0.0855   /* where a line begins and ends inside sectors */
-#define BOX_TILE 996.0
-#define BOX_PIECE 132.0
-#define BOX_BATCH 19.2
-#define BOX_WAITING 0.0101 /* for each byte that does not fit the staging room */
-#define BOX_ROW 1.87       /* each row of a box keeps TMA busy, beside the products */
+#define MEMORY_TRAFFIC 0.998 /* some of it stays in the cache */
+#define SPLIT_PLANE 68.8     /* for each warp's part of a line */
+#define SPLIT_IN_TILE 229.0
+#define SPLIT_BY_TILES 153.0
+#define UNHIDDEN_STORING 0.21
+#define TILE 990.0
+#define CHUNK 420.0
+#define PHASE_CHUNK 149.0
+#define STORED_BYTE 0.042
+#define PLANE_ROUND 15.6
+#define PIXEL_ROUND 49.6
+#define HELD_ROUND 42.7
+#define SCATTERED_ROUND 15.2 /* more, where the lanes' elements are not neighbours */
+#define BOX_TILE 797.0
+#define BOX_PIECE 311.0
+#define BOX_BATCH 165.0
+#define BOX_WAITING 0.00118 /* for each byte that does not fit the staging room */
+#define BOX_ROW 0.511       /* each row of a box keeps TMA busy, beside the products */
 #define READING_ROW 600.0
 #define ACTIVATING_ROW 100.0
 
-#define CLUSTER 657.0
-#define CLUSTER_MEMBER 334.0
-#define CLUSTER_SUM 0.297
+#define CLUSTER 281.0
+#define CLUSTER_MEMBER 520.0
+#define CLUSTER_SUM 0.308
 
-#define PACKING_SECONDS 1.56e-06
-#define PACKING_TRAFFIC 2.68
+#define TAIL_SECONDS 3.43e-06
+#define PACKING_SECONDS 1.99e-06
+#define PACKING_TRAFFIC 3.96
 
 /* A cluster must sit within one group of multiprocessors. These are an H100's counts. */
 int64_t clf_forward_resident_blocks(const clf_gpu *gpu, int splits) {
@@ -56,7 +65,8 @@ typedef struct block {
     bool hopper;
     int positions, channels, splits;
     int64_t slots, count;
-    int staging_batch;
+    const clf_forward_memory *memory;
+    clf_tc_store store;
 } block;
 
 static double step_cycles(const block *b) {
@@ -77,8 +87,10 @@ static double step_cycles(const block *b) {
     double rows = (double)clf_min(b->slots, t->all_slots) * slabs +
                   (double)clf_min(b->channels, p->out_channels);
     double fetching = clf_fetching_cycles(b->gpu, rows * depth * CLF_TC_ROW_BYTES, b->count);
+    double waiting = (SLAB_LATENCY + clf_is_unaligned(t) * UNALIGNED_LATENCY) * slabs /
+                     (b->memory->slab_stages - 1);
     return clf_overlapped(clf_overlapped(products * BUSY_SLOWDOWN, loop),
-                          clf_overlapped(loading, fetching)) +
+                          clf_overlapped(loading, clf_overlapped(fetching, waiting))) +
            UNHIDDEN_LOADING * loading;
 }
 
@@ -89,7 +101,7 @@ static double tile_bytes(const block *b) {
 }
 
 static double box_cycles(const block *b) {
-    int64_t batch = b->staging_batch;
+    int64_t batch = b->memory->staging_batch;
     int64_t pieces = b->channels * clf_dtype_size(b->pass->forward.dtype) / CLF_TC_PIECE_BYTES;
     double room = 2.0 * (double)batch * b->positions * CLF_TC_PIECE_BYTES;
     return BOX_TILE + BOX_PIECE * (double)pieces * b->positions / 128 +
@@ -98,19 +110,23 @@ static double box_cycles(const block *b) {
 }
 
 static double background_cycles(const block *b) {
-    if (!b->staging_batch)
+    if (!b->memory->staging_batch)
         return 0;
     int64_t row_bytes = CLF_TC_PIECE_BYTES;
-    if (!clf_best_store(b->pass, &b->tiling).by_channel)
+    if (!b->store.by_channel)
         row_bytes = clf_box_pixels(b->pass, &b->tiling, b->positions) *
                     clf_dtype_size(b->pass->forward.dtype);
     return BOX_ROW * tile_bytes(b) / (double)row_bytes;
 }
 
+static double cluster_cycles(int splits, int sums_in_a_tile) {
+    return CLUSTER + CLUSTER_MEMBER * splits + CLUSTER_SUM * sums_in_a_tile;
+}
+
 static double store_cycles(const block *b) {
     const clf_problem *p = &b->pass->forward;
     const clf_epilogue *e = &p->epilogue;
-    clf_tc_store store = clf_best_store(b->pass, &b->tiling);
+    clf_tc_store store = b->store;
     double channels = (double)clf_min(b->channels, p->out_channels);
     double chunks = (double)clf_ceil_div((int64_t)channels, CLF_TC_CHUNK_CHANNELS);
     double lines = store.by_channel ? chunks : channels / CLF_TC_CHUNK_CHANNELS;
@@ -119,56 +135,109 @@ static double store_cycles(const block *b) {
         !store.by_channel && (clf_abs(p->y.axis[2]) > 1 || b->pass->phases.order.length);
     double row =
         (e->residual + (e->beta != 0)) * READING_ROW + (e->activation != 0) * ACTIVATING_ROW;
-    double cycles = chunks * (CHUNK + row * b->positions / 64) +
-                    rounds * (STORE_ROUND + scatters * SCATTERED_ROUND);
-    if (store.run_bytes < 16)
-        cycles += SPLIT_LINE *
-                  (store.by_channel ? chunks * b->positions : channels * CLF_TC_CONSUMER_WARPS);
+    double round = !store.by_channel            ? PLANE_ROUND + scatters * SCATTERED_ROUND
+                   : b->memory->held_chunks > 1 ? HELD_ROUND
+                                                : PIXEL_ROUND;
+    double cycles = chunks * (CHUNK + (b->pass->phases.order.length > 0) * PHASE_CHUNK +
+                              row * b->positions / 64) +
+                    rounds * round + STORED_BYTE * tile_bytes(b);
     if (b->splits == 1)
         return TILE + cycles;
     double own_chunks = (double)clf_ceil_div(b->channels / CLF_TC_CHUNK_CHANNELS, b->splits);
-    return TILE + CLUSTER + CLUSTER_MEMBER * b->splits + CLUSTER_SUM * b->positions * b->channels +
+    return TILE + cluster_cycles(b->splits, b->positions * b->channels) +
            cycles * own_chunks / chunks;
 }
 
-double clf_forward_seconds(const clf_gpu *gpu, bool hopper, const clf_pass *pass,
-                           const clf_tiling *tiling, int64_t slots, int staging_batch,
-                           const clf_config *config) {
-    const clf_problem *p = &pass->forward;
-    const int32_t *value = config->value;
+/* Memory is slow to write a sector in parts. In bytes that it could have moved instead. */
+static double split_sector_bytes(const block *b) {
+    const clf_problem *p = &b->pass->forward;
+    if (!clf_splits_sectors(b->pass, b->store))
+        return 0;
+    double positions = (double)(p->groups * b->tiling.positions);
+    if (!b->store.by_channel)
+        return SPLIT_PLANE * positions * (double)p->out_channels * CLF_TC_CONSUMER_WARPS /
+               b->positions;
+    int64_t held = (int64_t)b->memory->held_chunks * CLF_TC_CHUNK_CHANNELS;
+    int64_t tiles = clf_ceil_div(p->out_channels, b->channels);
+    int64_t pieces = clf_max(clf_ceil_div(p->out_channels, held), tiles);
+    return positions *
+           (SPLIT_IN_TILE * (double)(pieces - tiles) + SPLIT_BY_TILES * (double)(tiles - 1));
+}
+
+int clf_forward_quickest_splits(const clf_forward_work *work, int64_t tiles, int sums_in_a_tile) {
+    const clf_tiling *t = &work->tiling;
+    double slab = (STEP + 2 * STEP_READING) * (double)t->taps / (double)clf_volume(t->classes) +
+                  UNHIDDEN_LOADING * clf_slab_cycles(&work->pass->forward, t, work->slots);
+    double least = slab * (double)t->slabs;
+    int best = 1;
+    for (int splits = 2; splits <= clf_min(CLF_TC_MOST_SPLITS, t->slabs) &&
+                         tiles * splits <= clf_forward_resident_blocks(work->gpu, splits);
+         splits++) {
+        double cycles =
+            slab * (double)clf_ceil_div(t->slabs, splits) + cluster_cycles(splits, sums_in_a_tile);
+        best = cycles < least ? splits : best;
+        least = clf_fmin(least, cycles);
+    }
+    return best;
+}
+
+/* In the steps of a tile that skips no tap. */
+static double longest_share(const block *b, double waves) {
+    double share = clf_share_of_taps(b->pass, &b->tiling, b->channels, b->splits);
+    if (share == 1)
+        return waves;
+    return clf_fmax(share * ((double)b->count / b->gpu->device.threads + UNEVEN_PHASES), 1);
+}
+
+static double launch_seconds(const clf_forward_work *work, const clf_forward_part *part) {
+    const clf_gpu *gpu = work->gpu;
+    const clf_tiling *tiling = &work->tiling;
+    const int32_t *value = part->config.value;
     block b = {gpu,
-               pass,
+               work->pass,
                *tiling,
-               hopper,
+               work->hopper,
                value[CLF_FORWARD_POSITIONS],
                value[CLF_FORWARD_CHANNELS],
                value[CLF_FORWARD_SPLITS],
-               .slots = slots,
-               .staging_batch = staging_batch};
-    b.count = p->groups * clf_ceil_div(tiling->positions, b.positions) *
-              clf_ceil_div(p->out_channels, b.channels) * b.splits;
-    if (!hopper && tiling->load == CLF_TC_PLANES)
+               work->slots,
+               part->tiles * value[CLF_FORWARD_SPLITS],
+               &part->memory,
+               clf_best_store(work->pass, tiling)};
+    if (!b.hopper && tiling->load == CLF_TC_PLANES)
         b.tiling.load = CLF_TC_COPY;
-    double before = 0;
-    if (value[CLF_FORWARD_PACKS] && !p->packed)
-        before += PACKING_SECONDS +
-                  PACKING_TRAFFIC * clf_moving_seconds(gpu, clf_packed_weight_bytes(p, tiling));
     if (value[CLF_FORWARD_UNFOLDS]) {
-        before += clf_unfolding_seconds(gpu, p, tiling);
         b.tiling.load = CLF_TC_TMA_PIXELS;
+        b.tiling.copies_words = false;
     }
     double waves = (double)clf_ceil_div(b.count, clf_forward_resident_blocks(gpu, b.splits));
     double steps = (double)clf_ceil_div(tiling->slabs, b.splits) * (double)tiling->taps /
-                   (double)clf_volume(tiling->classes);
-    steps *= clf_share_of_taps(pass, tiling, b.channels, b.splits);
-    double start =
-        LAUNCH + clf_gathers(&b.tiling) * FIRST_GATHER + clf_slab_cycles(p, &b.tiling, slots);
-    double storing = b.staging_batch ? box_cycles(&b) : store_cycles(&b);
+                   (double)clf_volume(tiling->classes) * longest_share(&b, waves) / waves;
+    double start = LAUNCH + clf_gathers(&b.tiling) * FIRST_GATHER +
+                   clf_slab_cycles(&b.pass->forward, &b.tiling, b.slots);
+    double storing = b.memory->staging_batch ? box_cycles(&b) : store_cycles(&b);
     double computing = waves *
                        (clf_overlapped(steps * step_cycles(&b), background_cycles(&b)) + storing) *
                        clf_cycle_seconds(gpu);
     /* Loads go on during the stores only as far as the stages reach, which is less in big tiles. */
     double idle = waves * storing * clf_cycle_seconds(gpu) * (b.positions + b.channels) / 384;
-    double moving = MEMORY_TRAFFIC * clf_moving_seconds(gpu, pass->bytes) + UNHIDDEN_STORING * idle;
-    return before + start * clf_cycle_seconds(gpu) + clf_overlapped(computing, moving);
+    double bytes = (b.pass->bytes + split_sector_bytes(&b)) * (double)part->position_tiles /
+                   (double)clf_ceil_div(tiling->positions, b.positions);
+    double moving = MEMORY_TRAFFIC * clf_moving_seconds(gpu, bytes) + UNHIDDEN_STORING * idle;
+    return start * clf_cycle_seconds(gpu) + clf_overlapped(computing, moving);
+}
+
+double clf_forward_seconds(const clf_forward_work *work, const clf_forward_part *parts, int count) {
+    const clf_problem *p = &work->pass->forward;
+    const int32_t *value = parts->config.value;
+    double seconds = (count - 1) * TAIL_SECONDS;
+    if (value[CLF_FORWARD_WEIGHTS] == CLF_PACKED_ROWS && !p->packed)
+        seconds += PACKING_SECONDS +
+                   PACKING_TRAFFIC *
+                       clf_moving_seconds(work->gpu, clf_packed_weight_bytes(p, &work->tiling));
+    if (value[CLF_FORWARD_UNFOLDS])
+        seconds += clf_unfolding_seconds(work->gpu, p, &work->tiling);
+    for (int i = 0; i < count; i++)
+        seconds += launch_seconds(work, &parts[i]);
+    return seconds;
 }

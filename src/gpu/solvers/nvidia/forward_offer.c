@@ -7,30 +7,43 @@
 #include "gpu/solvers/nvidia/forward.h"
 #include "gpu/solvers/nvidia/solvers.h"
 #include "gpu/solvers/nvidia/unfold.h"
-#include "gpu/solvers/nvidia/weights.h"
 
 typedef struct tile {
     int positions, channels;
-    bool hopper, large;
+    bool hopper, large, columns;
 } tile;
 
-#define WGMMA_SMALL(positions, channels) {positions, channels, true, false},
-#define WGMMA_LARGE(positions, channels) {positions, channels, true, true},
-#define MMA_SMALL(positions, channels) {positions, channels, false, false},
-#define MMA_LARGE(positions, channels) {positions, channels, false, true},
-static const tile all_tiles[] = {CLF_WGMMA_SMALL_TILES(WGMMA_SMALL) CLF_WGMMA_LARGE_TILES(
-    WGMMA_LARGE) CLF_MMA_SMALL_TILES(MMA_SMALL) CLF_MMA_LARGE_TILES(MMA_LARGE)};
+#define WGMMA_SMALL(positions, channels) {positions, channels, .hopper = true},
+#define WGMMA_LARGE(positions, channels) {positions, channels, .hopper = true, .large = true},
+#define WGMMA_COLUMNS(positions, channels) {positions, channels, .hopper = true, .columns = true},
+#define MMA_SMALL(positions, channels) {positions, channels, .large = false},
+#define MMA_LARGE(positions, channels) {positions, channels, .large = true},
+/* clang-format off */
+static const tile all_tiles[] = {
+    CLF_WGMMA_SMALL_TILES(WGMMA_SMALL)
+    CLF_WGMMA_LARGE_TILES(WGMMA_LARGE)
+    CLF_WGMMA_COLUMN_TILES(WGMMA_COLUMNS)
+    CLF_MMA_SMALL_TILES(MMA_SMALL)
+    CLF_MMA_LARGE_TILES(MMA_LARGE)
+};
+/* clang-format on */
 
 _Static_assert(CLF_FORWARD_VARIANTS + 2 * CLF_COUNT(all_tiles) <= CLF_GRADIENT_VARIANTS,
                "the solvers' variants overlap");
 
+static const tile *find_tile(bool hopper, int positions, int channels, bool columns) {
+    for (const tile *t = all_tiles; t < all_tiles + CLF_COUNT(all_tiles); t++)
+        if (t->hopper == hopper && t->positions == positions && t->channels == channels &&
+            t->columns == columns)
+            return t;
+    return NULL;
+}
+
 int clf_forward_variant(const clf_candidate *candidate) {
     const int32_t *value = candidate->config.value;
-    const tile *t = all_tiles;
-    while (t->hopper != (candidate->solver == &clf_wgmma_solver) ||
-           t->positions != value[CLF_FORWARD_POSITIONS] ||
-           t->channels != value[CLF_FORWARD_CHANNELS])
-        t++;
+    const tile *t =
+        find_tile(candidate->solver == &clf_wgmma_solver, value[CLF_FORWARD_POSITIONS],
+                  value[CLF_FORWARD_CHANNELS], value[CLF_FORWARD_WEIGHTS] == CLF_RAW_COLUMNS);
     return CLF_FORWARD_VARIANTS + 2 * (int)(t - all_tiles) + value[CLF_FORWARD_UNFOLDS];
 }
 
@@ -105,63 +118,133 @@ static bool stays_accurate(const clf_problem *p, const clf_tiling *t, int splits
            (double)clf_ceil_div(t->slabs, splits) * (double)taps_of_slab <= MOST_STEPS;
 }
 
-static void offer_splits(const clf_gpu *gpu, bool hopper, const clf_pass *pass, const shape *s,
-                         clf_candidate candidate, clf_candidates *candidates) {
-    const clf_problem *p = &pass->forward;
+/* What the candidates of one shape share. */
+typedef struct listing {
+    clf_forward_work work;
+    clf_config config;
+    bool has_rows, has_columns;
+    clf_candidates *candidates;
+} listing;
+
+/* False if the candidate is impossible. */
+static bool estimate(const clf_forward_work *work, clf_candidate *candidate) {
+    clf_forward_part parts[CLF_FORWARD_MOST_PARTS];
+    int count = clf_forward_parts_of(work, &candidate->config, parts);
+    candidate->seconds = count ? clf_forward_seconds(work, parts, count) : 0;
+    return count > 0;
+}
+
+static void offer_tail(const listing *l, const clf_candidate *plain, int64_t tiles) {
+    enum { MOST_WAVES = 8 };
+    int64_t wave = l->work.gpu->device.threads;
+    if (!l->work.hopper || l->work.pass->phases.order.length || tiles < wave ||
+        tiles > MOST_WAVES * wave || tiles % wave == 0 || tiles % wave > wave / 2)
+        return;
+    clf_candidate best = *plain, tailed = *plain;
+    int widest = (int)clf_min(plain->config.value[CLF_FORWARD_CHANNELS],
+                              clf_tc_math_of(&l->work.pass->forward) == CLF_TC_SPLIT ? 64 : 128);
+    for (int channels = 64; channels <= widest; channels *= 2) {
+        tailed.config.value[CLF_FORWARD_TAIL] = channels;
+        if (estimate(&l->work, &tailed) && tailed.seconds < best.seconds)
+            best = tailed;
+    }
+    if (best.seconds < plain->seconds)
+        clf_offer(l->candidates, best);
+}
+
+static clf_weight_form form_of_weights(const listing *l, const int32_t *value) {
+    if (l->has_rows)
+        return CLF_RAW_ROWS;
+    int channels = value[CLF_FORWARD_CHANNELS];
+    bool reads_columns = l->has_columns &&
+                         find_tile(l->work.hopper, value[CLF_FORWARD_POSITIONS], channels, true) &&
+                         clf_tiles_read_whole_taps(l->work.pass, &l->work.tiling, channels,
+                                                   value[CLF_FORWARD_SPLITS]);
+    return reads_columns ? CLF_RAW_COLUMNS : CLF_PACKED_ROWS;
+}
+
+/* False if the copies would be too large. */
+static bool count_bytes(const clf_forward_work *work, clf_candidate *candidate) {
+    const clf_problem *p = &work->pass->forward;
+    const int32_t *value = candidate->config.value;
+    double packed = value[CLF_FORWARD_WEIGHTS] == CLF_PACKED_ROWS
+                        ? clf_packed_weight_bytes(p, &work->tiling)
+                        : 0;
+    double unfolded = value[CLF_FORWARD_UNFOLDS] ? clf_unfolded_bytes(p, &work->tiling) : 0;
+    double workspace = (p->packed ? 0 : packed) + unfolded;
+    if (packed / 16 > CLF_TC_LARGEST_COUNT || (unfolded > 0 && !clf_may_unfold(p, workspace)))
+        return false;
+    candidate->workspace_bytes = (size_t)workspace;
+    candidate->packed_bytes = p->packed ? (size_t)packed : 0;
+    return true;
+}
+
+static void offer_splits(const listing *l) {
+    const clf_problem *p = &l->work.pass->forward;
+    const clf_tiling *t = &l->work.tiling;
+    clf_candidate candidate = {.config = l->config};
     int32_t *value = candidate.config.value;
-    int64_t tiles = p->groups * clf_ceil_div(s->tiling.positions, value[CLF_FORWARD_POSITIONS]) *
+    int64_t tiles = p->groups * clf_ceil_div(t->positions, value[CLF_FORWARD_POSITIONS]) *
                     clf_ceil_div(p->out_channels, value[CLF_FORWARD_CHANNELS]);
+    if (tiles > CLF_TC_LARGEST_COUNT)
+        return;
     int offered = 0;
-    for (int splits = (int)clf_min(hopper ? CLF_TC_MOST_SPLITS : 1, s->tiling.slabs); splits > 0;
+    for (int splits = (int)clf_min(l->work.hopper ? CLF_TC_MOST_SPLITS : 1, t->slabs); splits > 0;
          splits--) {
-        bool shortens = clf_ceil_div(s->tiling.slabs, splits) <
-                        clf_ceil_div(s->tiling.slabs, clf_max(splits - 1, 1));
-        bool fills =
-            tiles * splits <= clf_forward_resident_blocks(gpu, splits) * (splits == 2 ? 3 : 1);
-        value[CLF_FORWARD_SPLITS] = splits;
-        clf_forward_memory memory;
-        if (tiles > CLF_TC_LARGEST_COUNT || (splits > 1 && (!shortens || !fills || offered == 2)) ||
-            !stays_accurate(p, &s->tiling, splits) ||
-            !clf_forward_memory_of(gpu, hopper, pass, &s->tiling, s->slots, &candidate.config,
-                                   &memory))
+        int64_t resident = clf_forward_resident_blocks(l->work.gpu, splits);
+        if (splits > 1 && (offered == 2 || tiles * splits > resident * (splits == 2 ? 3 : 1) ||
+                           clf_ceil_div(t->slabs, splits) == clf_ceil_div(t->slabs, splits - 1)))
             continue;
-        candidate.seconds = clf_forward_seconds(gpu, hopper, pass, &s->tiling, s->slots,
-                                                memory.staging_batch, &candidate.config);
-        clf_offer(candidates, candidate);
+        value[CLF_FORWARD_SPLITS] = splits;
+        value[CLF_FORWARD_WEIGHTS] = form_of_weights(l, value);
+        if (!stays_accurate(p, t, splits) || !count_bytes(&l->work, &candidate) ||
+            !estimate(&l->work, &candidate))
+            continue;
+        clf_offer(l->candidates, candidate);
         offered++;
+        if (splits == 1)
+            offer_tail(l, &candidate, tiles);
     }
 }
 
-static void offer_shape(const clf_gpu *gpu, bool hopper, const clf_pass *pass, const shape *s,
-                        int positions, bool unfolds, clf_candidates *candidates) {
-    const clf_problem *p = &pass->forward;
-    clf_weight_rows rows;
-    bool packs =
-        p->packed || pass->phases.order.length || !clf_raw_weight_rows(p, &s->tiling, &rows);
-    double packed_bytes = packs ? clf_packed_weight_bytes(p, &s->tiling) : 0;
-    double workspace =
-        (p->packed ? 0 : packed_bytes) + (unfolds ? clf_unfolded_bytes(p, &s->tiling) : 0);
-    if (packed_bytes / 16 > CLF_TC_LARGEST_COUNT || (unfolds && !clf_may_unfold(p, workspace)))
-        return;
+static void offer_tiles(listing *l) {
+    const clf_problem *p = &l->work.pass->forward;
+    int32_t *value = l->config.value;
     for (const tile *t = all_tiles; t < all_tiles + CLF_COUNT(all_tiles); t++) {
-        if (t->hopper != hopper || t->positions != positions ||
-            (t->large && clf_tc_math_of(p) == CLF_TC_SPLIT) ||
+        if (t->hopper != l->work.hopper || t->positions != value[CLF_FORWARD_POSITIONS] ||
+            t->columns || (t->large && clf_tc_math_of(p) == CLF_TC_SPLIT) ||
             t->channels >= 2 * clf_max(p->out_channels, 32))
             continue;
-        clf_candidate candidate = {.config = {{positions, t->channels, 1, s->tiling.load, s->halos,
-                                               (int32_t)s->tiling.strip_width, packs, unfolds}},
-                                   .workspace_bytes = (size_t)workspace,
-                                   .packed_bytes = p->packed ? (size_t)packed_bytes : 0};
-        offer_splits(gpu, hopper, pass, s, candidate, candidates);
+        value[CLF_FORWARD_CHANNELS] = t->channels;
+        offer_splits(l);
     }
 }
 
-/* Unfolding gathers once what each tile of channels would gather again. It pays where no halo would
+/* Unfolding loads once what each tile of channels would load again. It pays where no halo would
  * have saved loads, or where it lets large raw weights be read as they are. */
 static bool is_worth_unfolding(const clf_problem *p, const shape *s) {
     bool is_flat = s->tiling.load == CLF_TC_FLAT;
-    return clf_gathers(&s->tiling) && s->halos == 0 && p->out_channels > 128 &&
+    return clf_is_unaligned(&s->tiling) && s->tiling.load != CLF_TC_PLANES && s->halos == 0 &&
+           p->out_channels > 128 &&
            (!is_flat || s->tiling.positions < 2 * p->out_channels || p->in_channels < 32);
+}
+
+static void offer_shape(const clf_gpu *gpu, const clf_pass *pass, const shape *s, int positions,
+                        clf_candidates *candidates) {
+    clf_weight_stack stack;
+    listing l = {{gpu, pass, s->tiling, s->slots, s->hopper},
+                 {{[CLF_FORWARD_POSITIONS] = positions,
+                   [CLF_FORWARD_LOAD] = s->tiling.load,
+                   [CLF_FORWARD_HALOS] = s->halos,
+                   [CLF_FORWARD_STRIP] = (int32_t)s->tiling.strip_width}},
+                 clf_weight_stack_of(pass, &s->tiling, CLF_RAW_ROWS, &stack),
+                 clf_weight_stack_of(pass, &s->tiling, CLF_RAW_COLUMNS, &stack),
+                 candidates};
+    offer_tiles(&l);
+    if (s->hopper && is_worth_unfolding(&pass->forward, s)) {
+        l.config.value[CLF_FORWARD_UNFOLDS] = true;
+        offer_tiles(&l);
+    }
 }
 
 const char *clf_forward_offer(const clf_gpu *gpu, bool hopper, const clf_problem *problem,
@@ -173,13 +256,16 @@ const char *clf_forward_offer(const clf_gpu *gpu, bool hopper, const clf_problem
         obstacle = clf_why_not_tensor_cores(gpu, p);
     if (obstacle)
         return obstacle;
-    clf_tc_load loads[3] = {clf_best_load(p, hopper, true)};
+    clf_tc_load loads[3] = {clf_likeliest_load(p, hopper, false)};
     size_t count = 1;
     if (clf_can_flatten(p))
         loads[count++] = CLF_TC_FLAT;
-    if (hopper && loads[0] == CLF_TC_COPY)
+    clf_tc_load aligned = clf_best_load(p, hopper, true);
+    if (aligned == CLF_TC_PLANES)
+        loads[0] = aligned;
+    else if (hopper && aligned == CLF_TC_COPY)
         loads[count++] = CLF_TC_TMA_ROWS;
-    if (loads[0] == CLF_TC_GATHER && clf_word_load(p) != CLF_TC_GATHER)
+    else if (loads[0] == CLF_TC_GATHER && clf_word_load(p) != CLF_TC_GATHER)
         loads[count++] = clf_word_load(p);
     bool found = false;
     for (size_t i = 0; i < count; i++) {
@@ -188,9 +274,7 @@ const char *clf_forward_offer(const clf_gpu *gpu, bool hopper, const clf_problem
                                  clf_forward_most_slots(gpu, p, positions));
             if (s.cost == 0 || (positions > 128 && s.tiling.positions <= positions / 2))
                 continue;
-            offer_shape(gpu, hopper, &pass, &s, positions, false, candidates);
-            if (hopper && is_worth_unfolding(p, &s))
-                offer_shape(gpu, hopper, &pass, &s, positions, true, candidates);
+            offer_shape(gpu, &pass, &s, positions, candidates);
             found = true;
         }
     }

@@ -16,7 +16,7 @@
 enum { BARRIER_BYTES = 16 * CLF_TC_MOST_GRADIENT_STAGES, MOST_PARTS_LOG2 = 4 };
 
 typedef struct input {
-    clf_mapping mapping;
+    clf_source source;
     clf_unfolder copier;
     int64_t copied_bytes;
 } input;
@@ -30,7 +30,7 @@ typedef struct state {
 } state;
 
 static clf_status build_input(clf_gpu *gpu, const clf_factor *f, input *in) {
-    in->mapping = clf_input_mapping(&f->problem, &f->tiling, (int)clf_row_elements(&f->problem));
+    in->source = clf_source_of(&f->problem, &f->tiling, (int)clf_row_elements(&f->problem));
     in->copied_bytes = (int64_t)f->copied_bytes;
     return in->copied_bytes ? clf_unfolder_build(gpu, &f->source, &f->source_tiling, &in->copier)
                             : CLF_OK;
@@ -45,9 +45,11 @@ static void describe_products(const clf_gpu *gpu, const clf_factor *x, const clf
     int64_t stage_bytes = (x_slabs + dy_slabs) * row * CLF_TC_ROW_BYTES;
     int64_t stages =
         clf_min((gpu->max_shared_bytes - BARRIER_BYTES) / stage_bytes, CLF_TC_MOST_GRADIENT_STAGES);
-    /* Gathering waits on the level 1 cache, which gets what shared memory leaves. */
+    /* Unaligned loads wait on the level 1 cache, which gets what shared memory leaves. */
     if (clf_gathers(&x->tiling) || clf_gathers(&dy->tiling))
         stages = clf_min(stages, 3);
+    else if (x->tiling.copies_words || dy->tiling.copies_words)
+        stages = clf_min(stages, clf_max(gpu->max_shared_bytes * 6 / 7 / stage_bytes, 3));
     self->shared_bytes = (uint32_t)(stages * stage_bytes + BARRIER_BYTES);
     self->parameters =
         (clf_tc_gradient){.x = clf_input_of(p, &x->tiling),
@@ -59,6 +61,7 @@ static void describe_products(const clf_gpu *gpu, const clf_factor *x, const clf
                           .x_slabs = x_slabs,
                           .dy_slabs = dy_slabs,
                           .stages = (int32_t)stages,
+                          .x_warps = clf_warps_for_x(x, dy, x_slabs, dy_slabs),
                           .rows = (int32_t)(x->tiling.slabs * row),
                           .out_channels = (int32_t)p->out_channels,
                           .sums = (int32_t)(p->groups * p->out_channels * x->tiling.slabs * row)};
@@ -66,24 +69,28 @@ static void describe_products(const clf_gpu *gpu, const clf_factor *x, const clf
 
 static void describe_adding(const clf_gpu *gpu, const clf_factor *x, int32_t splits, state *self) {
     const clf_problem *p = &x->problem;
-    clf_tc_flat order = clf_flat_order(p);
+    int32_t run_length = clf_adding_run_length(x);
+    clf_problem runs = *p;
+    runs.in_channels /= run_length;
+    clf_tc_flat order = clf_flat_order(&runs);
     clf_tc_adding *k = &self->adding;
     *k =
         (clf_tc_adding){.w = clf_tc_strides_of(&p->w),
                         .order = order,
-                        .filter_length = clf_divisor_of(order.length),
+                        .filter_runs = clf_divisor_of(order.length),
                         .out_channels = clf_divisor_of(p->out_channels),
                         .rows = self->parameters.rows,
                         .tap_rows = x->tiling.load == CLF_TC_FLAT
                                         ? 0
                                         : (int32_t)(x->tiling.channel_blocks * clf_row_elements(p)),
-                        .weights = (int32_t)(p->groups * p->out_channels * order.length),
+                        .runs = (int32_t)(p->groups * p->out_channels * order.length),
+                        .run_length = run_length,
                         .splits = splits,
                         .sums = self->parameters.sums,
                         .alpha = p->epilogue.alpha,
                         .beta = p->epilogue.beta};
     while (k->parts_log2 < MOST_PARTS_LOG2 && splits >> k->parts_log2 > 8 &&
-           (int64_t)k->weights << k->parts_log2 < (int64_t)gpu->device.threads * 2048)
+           (int64_t)k->runs << k->parts_log2 < (int64_t)gpu->device.threads * 2048)
         k->parts_log2++;
 }
 
@@ -119,7 +126,7 @@ static clf_status build(clf_plan *plan) {
     CLF_TRY(clf_tc_kernel(gpu, hopper ? "wgmma_gradient" : "mma_gradient",
                           clf_tc_math_name(clf_tc_math_of(p)), name, &self->sum_products));
     CLF_TRY(clf_tc_kernel(gpu, "add_splits", clf_tc_type_name(p), "add_splits", &self->add_splits));
-    return clf_tc_check(plan, variant_of);
+    return clf_tc_check(plan, &plan->candidate.config, variant_of);
 }
 
 /* Moves `workspace` past the copy, if there is one. */
@@ -151,8 +158,8 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
     clf_tc_gradient k = self->parameters;
     CLF_TRY(copy_input(gpu, &self->x, &x, &workspace, stream));
     CLF_TRY(copy_input(gpu, &self->dy, &dy, &workspace, stream));
-    CLF_TRY(clf_fit_input_to_pointer(gpu, &self->x.mapping, x, &k.x, &k.x_map));
-    CLF_TRY(clf_fit_input_to_pointer(gpu, &self->dy.mapping, dy, &k.dy, &k.dy_map));
+    CLF_TRY(clf_fit_input_to_pointer(gpu, &self->x.source, x, &k.x, &k.x_map));
+    CLF_TRY(clf_fit_input_to_pointer(gpu, &self->dy.source, dy, &k.dy, &k.dy_map));
     count_steps(&plan->problem, self->adding.splits, &k);
     uint32_t tiles = k.row_tiles.value * k.channel_tiles.value * k.groups.value;
     clf_gpu_launch products = {.blocks = {tiles * (uint32_t)self->adding.splits, 1, 1},
@@ -165,9 +172,10 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
                                .parameter_bytes = sizeof k};
     CLF_TRY(gpu->ops->launch(gpu, self->sum_products, &products, stream));
     int64_t width = CLF_TC_ADDING_THREADS >> self->adding.parts_log2;
-    clf_gpu_launch adding = {.blocks = {(uint32_t)clf_ceil_div(self->adding.weights, width), 1, 1},
+    clf_gpu_launch adding = {.blocks = {(uint32_t)clf_ceil_div(self->adding.runs, width), 1, 1},
                              .threads = CLF_TC_ADDING_THREADS,
-                             .shared_bytes = CLF_TC_ADDING_THREADS * sizeof(float),
+                             .shared_bytes =
+                                 sizeof(float[CLF_TC_ADDING_THREADS][CLF_TC_LONGEST_RUN]),
                              .starts_early = true,
                              .buffer_count = 2,
                              .buffers = {workspace, operands->tensor[CLF_W]},

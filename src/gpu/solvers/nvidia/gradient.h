@@ -31,11 +31,21 @@ static inline bool clf_has_planes(const clf_factor *x, const clf_factor *dy) {
     return x->tiling.load == CLF_TC_PLANES || dy->tiling.load == CLF_TC_PLANES;
 }
 
+/* The channels that one thread of the second kernel adds up. */
+static inline int32_t clf_adding_run_length(const clf_factor *x) {
+    bool has_runs =
+        x->tiling.load != CLF_TC_FLAT && x->problem.in_channels % CLF_TC_LONGEST_RUN == 0;
+    return has_runs ? CLF_TC_LONGEST_RUN : 1;
+}
+
 /* Planes are loaded an image at a time, so that an image's last step may be short. */
 int64_t clf_gradient_steps(const clf_problem *problem, bool has_planes);
 
 const char *clf_gradient_offer(const clf_gpu *gpu, bool hopper, const clf_problem *problem,
                                clf_candidates *candidates);
+
+/* Its share of the loading warps. */
+int clf_warps_for_x(const clf_factor *x, const clf_factor *dy, int x_slabs, int dy_slabs);
 
 double clf_gradient_seconds(const clf_gpu *gpu, bool hopper, const clf_factor *x,
                             const clf_factor *dy, const clf_config *config);

@@ -3,27 +3,47 @@
 #include "gpu/solvers/nvidia/cost.h"
 #include "gpu/solvers/nvidia/gradient.h"
 
-#define LAUNCHES 1250.0
-#define BLOCK 844.0
-#define BLOCK_SUM 0.071
-#define SHORTEST_STEP 283.0
-#define WGMMA_SLOWDOWN 1.26
-#define MMA_SLOWDOWN 1.22
-#define TF32_SLOWDOWN 2.8
-#define SPLIT_SLOWDOWN 4.6
+#define LAUNCHES 4550.0
+#define BLOCK 325.0
+#define BLOCK_SUM 0.136
+#define SHORTEST_STEP 78.1
+#define SLAB_STEP 83.5
+#define WGMMA_SLOWDOWN 1.04
+#define MMA_SLOWDOWN 0.817
+#define TF32_SLOWDOWN 3.45
+#define SPLIT_SLOWDOWN 6.89
 
 /* Without halos, and with fewer warps for each tensor, loading costs more than going forward. */
-#define COPYING 6.5
-#define GATHERING 3.2
-#define LOADING_LATENCY 617.0
+#define COPYING 4.59
+#define GATHERING 2.12
+#define WORD_COPYING 2.14
+#define GATHERING_LATENCY 534.0
+#define WORD_LATENCY 450.0
+#define MENDING_LATENCY 83.6
 
-#define PARTIAL_TRAFFIC 1.84
-#define ADDING_A_WEIGHT 1.03
+#define PARTIAL_TRAFFIC 2.2
+#define ADDING_A_RUN 1.18
 
 static double loading_cycles(const clf_factor *f, int slabs) {
     int64_t slots = clf_min(slabs, f->tiling.slabs) * clf_row_elements(&f->problem);
-    return clf_slab_cycles(&f->problem, &f->tiling, slots) *
-           (clf_gathers(&f->tiling) ? GATHERING : COPYING);
+    return clf_slab_cycles(&f->problem, &f->tiling, slots) * (clf_gathers(&f->tiling) ? GATHERING
+                                                              : f->tiling.copies_words
+                                                                  ? WORD_COPYING
+                                                                  : COPYING);
+}
+
+static double loading_latency(const clf_factor *f) {
+    if (clf_gathers(&f->tiling))
+        return GATHERING_LATENCY;
+    return f->tiling.copies_words * WORD_LATENCY + f->tiling.mends_rows * MENDING_LATENCY;
+}
+
+int clf_warps_for_x(const clf_factor *x, const clf_factor *dy, int x_slabs, int dy_slabs) {
+    double own = loading_cycles(x, x_slabs), other = loading_cycles(dy, dy_slabs);
+    /* What TMA would load needs warps only if its pointer turns out to be misaligned. */
+    double share = own * other > 0 ? own / (own + other) : (double)x_slabs / (x_slabs + dy_slabs);
+    int64_t warps = (int64_t)(share * CLF_TC_GRADIENT_LOADING_WARPS + 0.5);
+    return (int)clf_min(clf_max(warps, 1), CLF_TC_GRADIENT_LOADING_WARPS - 1);
 }
 
 static double product_slowdown(const clf_problem *p, bool hopper) {
@@ -52,12 +72,13 @@ double clf_gradient_seconds(const clf_gpu *gpu, bool hopper, const clf_factor *x
 
     double products = 64 * tile / clf_matrix_lanes(gpu, hopper) * product_slowdown(p, hopper);
     double loading = loading_cycles(x, x_slabs) + loading_cycles(dy, dy_slabs) +
-                     (clf_gathers(&x->tiling) || clf_gathers(&dy->tiling)) * LOADING_LATENCY;
+                     clf_fmax(loading_latency(x), loading_latency(dy));
     double slabs =
         (double)(clf_min(x_slabs, x->tiling.slabs) + clf_min(dy_slabs, dy->tiling.slabs));
     double fetching = clf_fetching_cycles(gpu, slabs * row * CLF_TC_ROW_BYTES, blocks);
     double step =
-        clf_overlapped(clf_overlapped(products, SHORTEST_STEP), clf_overlapped(loading, fetching));
+        clf_overlapped(clf_overlapped(products, SHORTEST_STEP + SLAB_STEP * (x_slabs + dy_slabs)),
+                       clf_overlapped(loading, fetching));
     double steps = (double)clf_ceil_div(clf_gradient_steps(p, clf_has_planes(x, dy)), splits);
     double waves = (double)clf_ceil_div(blocks, gpu->device.threads);
     double summing = clf_overlapped(waves * steps * step * clf_cycle_seconds(gpu),
@@ -67,7 +88,7 @@ double clf_gradient_seconds(const clf_gpu *gpu, bool hopper, const clf_factor *x
     double partial_bytes = filters * (double)x->tiling.slabs * row * splits * sizeof(float);
     double weights = filters * (double)(p->in_channels * clf_volume(p->filter));
     double fixed = LAUNCHES + waves * (BLOCK + BLOCK_SUM * tile) +
-                   ADDING_A_WEIGHT * weights / gpu->device.threads;
+                   ADDING_A_RUN * weights / clf_adding_run_length(x) / gpu->device.threads;
     return copying_seconds(gpu, x) + copying_seconds(gpu, dy) + summing +
            fixed * clf_cycle_seconds(gpu) +
            PARTIAL_TRAFFIC * clf_moving_seconds(gpu, partial_bytes);

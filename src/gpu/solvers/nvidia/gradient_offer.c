@@ -24,7 +24,8 @@ static void copy_channels_last(clf_factor *f) {
         make_pointwise(&f->source, p->in);
     else
         make_pointwise(p, f->source.out);
-    f->source_tiling = clf_tiling_of(&f->source, CLF_TC_GATHER, 0, f->source.out[2]);
+    f->source_tiling = clf_tiling_of(&f->source, clf_likeliest_load(&f->source, false, false), 0,
+                                     f->source.out[2]);
     f->copied_bytes = clf_unfolded_bytes(&f->source, &f->source_tiling);
     p->x = clf_unfolded_strides(&f->source, &f->source_tiling);
     p->unaligned = false;
@@ -40,9 +41,9 @@ clf_factor clf_x_factor(const clf_problem *problem, bool hopper, bool flat, bool
     *p = clf_problem_join_axes(p);
     f.bytes = clf_input_bytes(p, true);
     f.tiling =
-        clf_tiling_of(p, flat ? CLF_TC_FLAT : clf_best_load(p, hopper, hopper), 0, p->out[2]);
-    if (hopper && f.tiling.load == CLF_TC_COPY && clf_can_map_windows(p) &&
-        clf_volume(p->filter) * clf_volume(p->stride) > 1)
+        clf_tiling_of(p, flat ? CLF_TC_FLAT : clf_likeliest_load(p, hopper, hopper), 0, p->out[2]);
+    if (hopper && f.tiling.load == CLF_TC_COPY && !f.tiling.copies_words &&
+        clf_can_map_windows(p) && clf_volume(p->filter) * clf_volume(p->stride) > 1)
         f.tiling.load = CLF_TC_TMA_WINDOWS;
     return f;
 }
@@ -105,18 +106,21 @@ static void offer_tiles(const clf_gpu *gpu, bool hopper, const clf_factor *x, co
         offer_splits(gpu, hopper, x, dy, config, candidates);
         return;
     }
-    int sharing = dy->tiling.slabs > 1 ? 1 : 2;
-    for (int each = 1; each <= 4 && (each - 1) * sharing < x->tiling.slabs; each++) {
-        value[CLF_GRADIENT_X_SLABS] = each * sharing;
-        value[CLF_GRADIENT_DY_SLABS] = 2 / sharing;
-        offer_splits(gpu, hopper, x, dy, config, candidates);
+    /* Two warpgroups take a slab of dy each, or share one, which wastes none of an odd number. */
+    int64_t slabs = dy->tiling.slabs;
+    for (int sharing = slabs > 1 ? 1 : 2; sharing <= 1 + slabs % 2; sharing++) {
+        for (int each = 1; each <= 4 && (each - 1) * sharing < x->tiling.slabs; each++) {
+            value[CLF_GRADIENT_X_SLABS] = each * sharing;
+            value[CLF_GRADIENT_DY_SLABS] = 2 / sharing;
+            offer_splits(gpu, hopper, x, dy, config, candidates);
+        }
     }
 }
 
 static bool may_copy(const clf_factor *f) {
     const clf_problem *p = &f->problem;
     double elements = (double)(p->batch * p->groups * p->in_channels) * (double)clf_volume(p->in);
-    return f->tiling.load == CLF_TC_GATHER && p->in_channels > 16 && elements < INT32_MAX / 8;
+    return clf_is_unaligned(&f->tiling) && p->in_channels > 16 && elements < INT32_MAX / 8;
 }
 
 const char *clf_gradient_offer(const clf_gpu *gpu, bool hopper, const clf_problem *p,

@@ -5,21 +5,26 @@
 #include "core/phase.h"
 
 /* Position o and phase f stand for pixel o * stride + f - pad % stride. Every phase then reads the
- * same few pixels of dy, each through its own taps of the filter. */
+ * same few pixels of dy, each through its own taps of the filter. Zeros in front of the filter can
+ * round the padding up, which saves a position. */
 static void fold_axis(const clf_problem *p, int axis, clf_pass *pass) {
     clf_problem *forward = &pass->forward;
     int64_t stride = p->stride[axis];
-    int64_t shift = (p->pad[axis] % stride + stride) % stride;
     int64_t taps = clf_ceil_div(p->filter[axis], stride);
+    int64_t shift = (p->pad[axis] % stride + stride) % stride;
+    int64_t zeros = p->filter[axis] + stride - shift <= taps * stride ? stride - shift : 0;
+    shift = (shift + zeros) % stride;
     forward->in[axis] = p->out[axis];
     forward->out[axis] = clf_ceil_div(p->in[axis] + shift, stride);
     forward->filter[axis] = taps;
     forward->stride[axis] = 1;
-    forward->pad[axis] = (taps - 1) * p->dilation[axis] - (p->pad[axis] - shift) / stride;
+    forward->pad[axis] = (taps - 1) * p->dilation[axis] - (p->pad[axis] + zeros - shift) / stride;
     forward->w.axis[axis] = taps > 1 ? -stride * p->w.axis[axis] : 0;
-    pass->w_offset += (taps - 1) * stride * p->w.axis[axis];
+    pass->w_offset += ((taps - 1) * stride - zeros) * p->w.axis[axis];
     pass->phase_stride[axis] = p->w.axis[axis];
-    pass->phases.whole[axis] = (int32_t)(p->filter[axis] - (taps - 1) * stride);
+    pass->phases.whole.first[axis] = (int32_t)zeros;
+    pass->phases.whole.end[axis] = (int32_t)(zeros + p->filter[axis] - (taps - 1) * stride);
+    pass->phases.longest_is_last |= zeros > 0;
     pass->phases.order.filter[axis] = clf_divisor_of(stride);
     pass->phases.first[axis] = (int32_t)shift;
     pass->phases.end[axis] = (int32_t)(p->in[axis] + shift - (forward->out[axis] - 1) * stride);
@@ -102,6 +107,11 @@ const char *clf_pass_of(const clf_problem *p, clf_pass *pass) {
     return NULL;
 }
 
+static double share_of_whole_phases(const clf_tc_phases *phases, int axis) {
+    return (double)(phases->whole.end[axis] - phases->whole.first[axis]) /
+           phases->order.filter[axis].value;
+}
+
 double clf_share_of_taps(const clf_pass *pass, const clf_tiling *t, int channels, int splits) {
     const clf_tc_flat *order = &pass->phases.order;
     if (!order->length || order->inner_channels.value % channels || splits > 1 ||
@@ -109,11 +119,22 @@ double clf_share_of_taps(const clf_pass *pass, const clf_tiling *t, int channels
         return 1;
     double share = 1;
     for (int axis = 0; axis < CLF_AXES; axis++) {
-        double lacking = 1 - (double)pass->phases.whole[axis] / order->filter[axis].value;
+        double lacking = 1 - share_of_whole_phases(&pass->phases, axis);
         /* Only the taps within a slab can be skipped. */
         if (lacking > 0 && t->classes[axis] > 1)
             return 1;
         share *= 1 - lacking / (double)pass->forward.filter[axis];
     }
     return share;
+}
+
+bool clf_tiles_read_whole_taps(const clf_pass *pass, const clf_tiling *t, int channels,
+                               int splits) {
+    const clf_tc_phases *phases = &pass->phases;
+    if (!phases->order.length || clf_share_of_taps(pass, t, channels, splits) < 1)
+        return true;
+    for (int axis = 0; axis < CLF_AXES; axis++)
+        if (share_of_whole_phases(phases, axis) < 1)
+            return false;
+    return phases->order.inner_channels.value % channels == 0;
 }

@@ -18,3 +18,7 @@ const char *clf_pass_of(const clf_problem *problem, clf_pass *pass);
 /* The share of the taps that tiles of this many channels multiply: under 1 if they can skip those
  * that their phases lack. */
 double clf_share_of_taps(const clf_pass *pass, const clf_tiling *tiling, int channels, int splits);
+
+/* Whether each such tile lies within one phase, and reads no tap that the phase lacks. */
+bool clf_tiles_read_whole_taps(const clf_pass *pass, const clf_tiling *tiling, int channels,
+                               int splits);

@@ -3,6 +3,8 @@
 #include "base/arithmetic.h"
 #include "core/dtype.h"
 
+enum { SECTOR_BYTES = 32 };
+
 /* `sizes` has a bit for each size that a run must divide. */
 static int32_t widest_run(const clf_problem *p, const clf_strides *y, const int64_t *unit,
                           int64_t sizes) {
@@ -33,6 +35,12 @@ clf_tc_store clf_best_store(const clf_pass *pass, const clf_tiling *t) {
     return (clf_tc_store){false, widest_run(p, &y, &y.axis[2], sizes)};
 }
 
+bool clf_splits_sectors(const clf_pass *pass, clf_tc_store store) {
+    const clf_problem *p = &pass->forward;
+    int64_t line_stride = store.by_channel ? p->y.axis[2] : p->y.channel;
+    return p->unaligned || line_stride * clf_dtype_size(p->dtype) % SECTOR_BYTES != 0;
+}
+
 /* y with its rows and images joined as far as consecutive positions are evenly spaced. */
 typedef struct lines {
     int64_t line, width, rows, row_stride, images;
@@ -57,7 +65,7 @@ static bool only_clamps(const clf_epilogue *e) {
 }
 
 int clf_box_pixels(const clf_pass *pass, const clf_tiling *t, int positions) {
-    enum { FEWEST_ROWS = 8, SECTOR_BYTES = 32 };
+    enum { FEWEST_ROWS = 8 };
     const clf_problem *p = &pass->forward;
     clf_tc_store store = clf_best_store(pass, t);
     if (store.run_bytes < 16 || pass->phases.order.length || !only_clamps(&p->epilogue) ||

@@ -7,6 +7,9 @@
 /* The widest store by the lanes. */
 clf_tc_store clf_best_store(const clf_pass *pass, const clf_tiling *tiling);
 
+/* Whether the lines that the lanes store may begin inside a sector of memory. */
+bool clf_splits_sectors(const clf_pass *pass, clf_tc_store store);
+
 /* The pixels in the widest box that TMA can store from tiles of this many positions, or 0. */
 int clf_box_pixels(const clf_pass *pass, const clf_tiling *tiling, int positions);
 

@@ -108,7 +108,7 @@ static clf_mapping row_mapping(const clf_problem *p, const clf_tiling *t) {
     return mapping;
 }
 
-clf_mapping clf_input_mapping(const clf_problem *p, const clf_tiling *t, int positions) {
+static clf_mapping input_mapping(const clf_problem *p, const clf_tiling *t, int positions) {
     clf_tc_load load = t->load;
     if (load == CLF_TC_TMA_ROWS)
         return row_mapping(p, t);
@@ -123,12 +123,20 @@ clf_mapping clf_input_mapping(const clf_problem *p, const clf_tiling *t, int pos
                           (int64_t[]){1, p->x.axis[2], 0, p->x.group}, positions);
 }
 
-clf_status clf_fit_input_to_pointer(const clf_gpu *gpu, const clf_mapping *mapping,
-                                    clf_buffer tensor, clf_tc_input *in, clf_tensor_map *map) {
-    if ((uintptr_t)clf_address(tensor) % (in->copies_words ? 4 : 16) != 0 &&
-        in->load != CLF_TC_FLAT)
-        in->load = CLF_TC_GATHER;
-    if (!map || in->load < CLF_TC_TMA_PIXELS || in->copies_words)
+clf_source clf_source_of(const clf_problem *p, const clf_tiling *t, int positions) {
+    return (clf_source){input_mapping(p, t, positions), clf_words_reach(p)};
+}
+
+clf_status clf_fit_input_to_pointer(const clf_gpu *gpu, const clf_source *source, clf_buffer tensor,
+                                    clf_tc_input *in, clf_tensor_map *map) {
+    uintptr_t address = (uintptr_t)clf_address(tensor);
+    if (address % 16 != 0 && in->load != CLF_TC_FLAT && in->load != CLF_TC_GATHER) {
+        clf_tc_load by_words = in->load == CLF_TC_PLANES ? CLF_TC_PLANES : CLF_TC_COPY;
+        in->load = source->words_reach ? by_words : CLF_TC_GATHER;
+        in->copies_words = source->words_reach;
+        in->mends_rows |= address % 4 != 0;
+    }
+    if (!map || !clf_tc_is_mapped(in))
         return CLF_OK;
-    return clf_encode_map(gpu, mapping, clf_address(tensor), map);
+    return clf_encode_map(gpu, &source->mapping, clf_address(tensor), map);
 }

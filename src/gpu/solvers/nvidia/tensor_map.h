@@ -40,10 +40,16 @@ bool clf_can_map_windows(const clf_problem *problem);
 /* The same for CLF_TC_TMA_ROWS. */
 bool clf_can_map_rows(const clf_problem *problem, const clf_tiling *tiling);
 
-/* How TMA reads x for any of its loads. A box has `positions` pixels, or one row of a strip. */
-clf_mapping clf_input_mapping(const clf_problem *problem, const clf_tiling *tiling, int positions);
+/* What a plan keeps in order to load x from any pointer. */
+typedef struct clf_source {
+    clf_mapping mapping;
+    bool words_reach;
+} clf_source;
 
-/* Plans do not know their pointers, so a misaligned tensor falls back to gathering. Otherwise this
- * fills `map`, unless NULL, if the load needs one. */
-clf_status clf_fit_input_to_pointer(const clf_gpu *gpu, const clf_mapping *mapping,
-                                    clf_buffer tensor, clf_tc_input *in, clf_tensor_map *map);
+/* A box of TMA has `positions` pixels, or one row of a strip. */
+clf_source clf_source_of(const clf_problem *problem, const clf_tiling *tiling, int positions);
+
+/* Plans do not know their pointers, so a misaligned tensor falls back to word copies or gathering.
+ * Otherwise this fills `map`, unless NULL, if the load needs one. */
+clf_status clf_fit_input_to_pointer(const clf_gpu *gpu, const clf_source *source, clf_buffer tensor,
+                                    clf_tc_input *in, clf_tensor_map *map);

@@ -71,13 +71,36 @@ clf_tc_load clf_best_load(const clf_problem *p, bool has_tma, bool takes_planes)
                : CLF_TC_GATHER;
 }
 
+bool clf_words_reach(const clf_problem *p) {
+    clf_view view = clf_problem_view(p, CLF_X);
+    return clf_view_span(&view).count <
+           (int64_t)CLF_TC_LARGEST_COUNT * 4 / clf_dtype_size(p->dtype);
+}
+
 clf_tc_load clf_word_load(const clf_problem *p) {
-    if (p->unaligned && p->dtype != CLF_FLOAT32)
+    bool has_planes = is_one_pointwise_row(p) && p->x.axis[2] == 1;
+    if ((p->x.channel != 1 && !has_planes) || !clf_words_reach(p))
         return CLF_TC_GATHER;
-    if (clf_strides_align(p, &p->x, &p->x.channel, 4))
-        return CLF_TC_COPY;
-    return is_one_pointwise_row(p) && clf_strides_align(p, &p->x, &p->x.axis[2], 4) ? CLF_TC_PLANES
-                                                                                    : CLF_TC_GATHER;
+    return p->x.channel == 1 ? CLF_TC_COPY : CLF_TC_PLANES;
+}
+
+clf_tc_load clf_likeliest_load(const clf_problem *p, bool has_tma, bool takes_planes) {
+    /* Shorter rows leave most lanes of a word copy idle. */
+    enum { FEWEST_CHANNELS = 9, FEWEST_PIXELS = 24 };
+    clf_tc_load load = clf_best_load(p, has_tma, takes_planes);
+    if (load != CLF_TC_GATHER)
+        return load;
+    load = clf_word_load(p);
+    bool pays = load == CLF_TC_COPY ? p->in_channels >= FEWEST_CHANNELS
+                                    : takes_planes && p->in[2] >= FEWEST_PIXELS;
+    return pays ? load : CLF_TC_GATHER;
+}
+
+static bool has_split_words(const clf_problem *p, clf_tc_load load) {
+    bool planes = load == CLF_TC_PLANES;
+    return p->dtype != CLF_FLOAT32 &&
+           (p->unaligned || (planes ? p->in[2] : p->in_channels) % 2 != 0 ||
+            !clf_strides_align(p, &p->x, planes ? &p->x.axis[2] : &p->x.channel, 4));
 }
 
 static bool copies_words(const clf_problem *p, clf_tc_load load) {
@@ -113,6 +136,7 @@ clf_tiling clf_tiling_of(const clf_problem *p, clf_tc_load load, int halos, int6
                     .strips = clf_ceil_div(p->out[2], strip_width),
                     .channels = p->in_channels * (flat ? clf_volume(p->filter) : 1),
                     .taps = flat ? 1 : clf_volume(p->filter)};
+    t.mends_rows = t.copies_words && has_split_words(p, load);
     const bool haloed[CLF_AXES] = {false, halos & CLF_HALO_DOWN, halos & CLF_HALO_ACROSS};
     for (int axis = 0; axis < CLF_AXES; axis++) {
         t.classes[axis] = flat ? 1 : p->filter[axis];
@@ -195,7 +219,7 @@ clf_tc_input clf_input_of(const clf_problem *p, const clf_tiling *t) {
                                                  clf_row_elements(p)),
                        .load = t->load,
                        .copies_words = t->copies_words,
-                       .gathers_rows = !flat && clf_gathers_rows(p)};
+                       .mends_rows = has_split_words(p, t->load)};
     for (int axis = 0; axis < CLF_AXES; axis++) {
         in.masked_taps[axis] = flat ? (int32_t)masked_taps(p, axis) : 0;
         int64_t slots = t->slot_step[axis] * (axis == 1 ? in.walk.pitch.value : 1);

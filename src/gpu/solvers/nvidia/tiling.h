@@ -13,7 +13,7 @@ enum { CLF_HALO_DOWN = 1, CLF_HALO_ACROSS = 2 };
 
 typedef struct clf_tiling {
     clf_tc_load load;
-    bool copies_words;
+    bool copies_words, mends_rows;
     int64_t strip_width, strips;
     int64_t classes[CLF_AXES], slot_step[CLF_AXES], halo[CLF_AXES];
     int64_t positions, all_slots;
@@ -25,9 +25,9 @@ static inline bool clf_gathers(const clf_tiling *tiling) {
     return tiling->load == CLF_TC_GATHER || tiling->load == CLF_TC_FLAT;
 }
 
-/* Whether a gather's lanes take a pixel's channels, rather than a pixel each. */
-static inline bool clf_gathers_rows(const clf_problem *problem) {
-    return problem->x.channel == 1 && problem->in_channels > 8;
+/* Such loads wait on the level 1 cache, which gets what shared memory leaves. */
+static inline bool clf_is_unaligned(const clf_tiling *tiling) {
+    return clf_gathers(tiling) || tiling->copies_words;
 }
 
 clf_tc_math clf_tc_math_of(const clf_problem *problem);
@@ -59,6 +59,12 @@ clf_tc_load clf_best_load(const clf_problem *problem, bool has_tma, bool takes_p
 
 /* What cp.async can do in place of a gather, 4 bytes at a time; else CLF_TC_GATHER. */
 clf_tc_load clf_word_load(const clf_problem *problem);
+
+/* Whether x is small enough for that, which counts its words in 32 bits. */
+bool clf_words_reach(const clf_problem *problem);
+
+/* The best load, with words in place of a gather where rows are long enough. */
+clf_tc_load clf_likeliest_load(const clf_problem *problem, bool has_tma, bool takes_planes);
 
 bool clf_can_flatten(const clf_problem *problem);
 

@@ -44,6 +44,8 @@ clf_status clf_unfolder_build(clf_gpu *gpu, const clf_problem *p, const clf_tili
 /* It does not start early: its few blocks would crowd onto the first free multiprocessors. */
 clf_status clf_unfolder_run(clf_gpu *gpu, const clf_unfolder *unfolder, clf_buffer x,
                             clf_buffer unfolded, void *stream) {
+    clf_tc_unfolding parameters = unfolder->parameters;
+    parameters.in.mends_rows |= (uintptr_t)clf_address(x) % 4 != 0;
     clf_gpu_launch launch = {
         .blocks = {(uint32_t)clf_ceil_div(unfolder->parameters.warps, CLF_TC_UNFOLDING_WARPS), 1,
                    1},
@@ -51,7 +53,7 @@ clf_status clf_unfolder_run(clf_gpu *gpu, const clf_unfolder *unfolder, clf_buff
         .shared_bytes = 32 * CLF_TC_UNFOLDING_WARPS * CLF_TC_ROW_BYTES,
         .buffer_count = 2,
         .buffers = {x, unfolded},
-        .parameters = &unfolder->parameters,
-        .parameter_bytes = sizeof unfolder->parameters};
+        .parameters = &parameters,
+        .parameter_bytes = sizeof parameters};
     return gpu->ops->launch(gpu, unfolder->kernel, &launch, stream);
 }

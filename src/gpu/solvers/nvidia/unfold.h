@@ -1,5 +1,5 @@
 /* Writes a tensor's slabs to workspace as one channels-last matrix, with a row for each position.
- * The tiling has no halos, and one strip. */
+ * The tiling gathers, or copies slots by words. It has no halos, and one strip. */
 #pragma once
 
 #include "gpu/solvers/nvidia/tiling.h"

@@ -31,24 +31,77 @@ static bool has_rows(const clf_problem *p, const clf_tiling *tiling) {
     return taps_step_by(p, 1) && (one_channel || p->w.channel == clf_volume(p->filter));
 }
 
-bool clf_raw_weight_rows(const clf_problem *p, const clf_tiling *tiling, clf_weight_rows *rows) {
-    *rows = (clf_weight_rows){{tiling->channels, p->out_channels, tiling->taps, p->groups},
-                              {1, p->w.outer, innermost_tap_stride(p), p->w.group}};
-    if (p->unaligned || clf_tc_math_of(p) == CLF_TC_SPLIT || !has_rows(p, tiling))
+static void number_taps_in_order(const clf_problem *p, clf_tc_weights *steps) {
+    steps->tap_step[0] = (int32_t)(p->filter[1] * p->filter[2]);
+    steps->tap_step[1] = (int32_t)p->filter[2];
+    steps->tap_step[2] = 1;
+}
+
+static void stack_packed_rows(const clf_problem *p, const clf_tiling *t, clf_weight_stack *stack) {
+    int64_t row = clf_row_elements(p), matrices = t->channel_blocks * t->taps;
+    *stack = (clf_weight_stack){{row, row * p->out_channels, row * p->out_channels * matrices,
+                                 .block_step = (int32_t)t->taps},
+                                .size = {row, p->out_channels, matrices, p->groups}};
+    number_taps_in_order(p, &stack->steps);
+}
+
+static bool stack_raw_rows(const clf_pass *pass, const clf_tiling *t, clf_weight_stack *stack) {
+    const clf_problem *p = &pass->forward;
+    *stack = (clf_weight_stack){{p->w.outer, innermost_tap_stride(p), .group_stride = p->w.group},
+                                {t->channels, p->out_channels, t->taps, p->groups},
+                                pass->w_offset};
+    number_taps_in_order(p, &stack->steps);
+    return !pass->phases.order.length && clf_tc_math_of(p) != CLF_TC_SPLIT && has_rows(p, t);
+}
+
+/* The taps may run backwards, and take turns with phases. */
+static bool stack_raw_columns(const clf_pass *pass, const clf_tiling *t, clf_weight_stack *stack) {
+    const clf_problem *p = &pass->forward;
+    if (p->dtype == CLF_FLOAT32 || t->load == CLF_TC_FLAT || p->w.outer != 1)
         return false;
-    for (int i = 1; i < 4; i++) {
-        int64_t bytes = rows->stride[i] * clf_dtype_size(p->dtype);
-        if (rows->size[i] > 1 && (bytes <= 0 || bytes % 16 != 0 || bytes >= (int64_t)1 << 40))
+    int64_t unit = 0, lowest = pass->w_offset, highest = pass->w_offset;
+    for (int axis = 0; axis < CLF_AXES; axis++) {
+        int64_t reach = (p->filter[axis] - 1) * p->w.axis[axis], phase = pass->phase_stride[axis];
+        if (phase < 0)
+            return false;
+        unit = clf_gcd(clf_gcd(unit, reach ? clf_abs(p->w.axis[axis]) : 0), phase);
+        lowest += clf_min(reach, 0);
+        highest += clf_max(reach, 0) + phase * (pass->phases.order.filter[axis].value - 1);
+    }
+    unit = clf_max(unit, 1);
+    /* With phases, the lowest tap may be one that the filter lacks. */
+    int64_t start = pass->phases.order.length ? 0 : lowest;
+    int64_t matrices = (highest - start) / unit + 1;
+    *stack = (clf_weight_stack){{p->w.channel, unit, p->w.group,
+                                 .first_matrix = (int32_t)((pass->w_offset - start) / unit)},
+                                {pass->phases.channels.value, p->in_channels, matrices, p->groups},
+                                start};
+    for (int axis = 0; axis < CLF_AXES; axis++) {
+        stack->steps.tap_step[axis] = (int32_t)(p->w.axis[axis] / unit);
+        stack->steps.phase_step[axis] = (int32_t)(pass->phase_stride[axis] / unit);
+    }
+    return matrices <= CLF_TC_LARGEST_COUNT;
+}
+
+bool clf_weight_stack_of(const clf_pass *pass, const clf_tiling *t, clf_weight_form form,
+                         clf_weight_stack *stack) {
+    const clf_problem *p = &pass->forward;
+    if (form == CLF_PACKED_ROWS) {
+        stack_packed_rows(p, t, stack);
+        return true;
+    }
+    if (p->unaligned || p->packed ||
+        !(form == CLF_RAW_ROWS ? stack_raw_rows : stack_raw_columns)(pass, t, stack))
+        return false;
+    clf_tc_weights *steps = &stack->steps;
+    steps->channel_step = (int32_t)clf_row_elements(p);
+    const int64_t strides[] = {steps->row_stride, steps->matrix_stride, steps->group_stride};
+    for (int i = 0; i < 3; i++) {
+        int64_t bytes = strides[i] * clf_dtype_size(p->dtype);
+        if (stack->size[i + 1] > 1 && (bytes <= 0 || bytes % 16 != 0 || bytes >= (int64_t)1 << 40))
             return false;
     }
     return true;
-}
-
-clf_weight_rows clf_packed_weight_rows(const clf_problem *p, const clf_tiling *tiling) {
-    int64_t row = clf_row_elements(p);
-    int64_t steps = tiling->channel_blocks * tiling->taps;
-    return (clf_weight_rows){{row, p->out_channels, steps, p->groups},
-                             {1, row, row * p->out_channels, row * p->out_channels * steps}};
 }
 
 double clf_packed_weight_bytes(const clf_problem *p, const clf_tiling *tiling) {
@@ -88,8 +141,9 @@ clf_status clf_packer_build(clf_gpu *gpu, const clf_pass *pass, const clf_tiling
     for (int axis = 0; axis < CLF_AXES; axis++) {
         k->filter[axis] = clf_divisor_of(flat ? 1 : p->filter[axis]);
         k->phase_stride[axis] = pass->phase_stride[axis];
-        k->whole_phases[axis] = k->phases.length ? pass->phases.whole[axis] : 1;
     }
+    k->whole_phases =
+        k->phases.length ? pass->phases.whole : (clf_tc_whole_phases){.end = {1, 1, 1}};
     choose_order(gpu, p, tiling, k);
     packer->blocks = (uint32_t)(p->groups * k->row_tiles.value * tiling->channel_blocks);
     return clf_tc_kernel(gpu, "pack_weights", clf_tc_math_name(clf_tc_math_of(p)), "pack",

@@ -1,21 +1,23 @@
-/* Weights as the tensor-core kernels read them: rows of channels, one for each output channel and
- * tap. Raw weights that already have such rows are read in place; others are packed. */
+/* Weights as the tensor-core kernels read them: a matrix for each tap. Raw weights whose matrices
+ * have aligned rows or columns are read in place; others are packed. */
 #pragma once
 
 #include "gpu/device.h"
 #include "gpu/solvers/nvidia/pass.h"
-#include "gpu/solvers/nvidia/tiling.h"
+#include "gpu/solvers/nvidia/tensor_map.h"
 
-/* Sizes and strides in elements, for: channel, output channel, tap, group. */
-typedef struct clf_weight_rows {
-    int64_t size[4], stride[4];
-} clf_weight_rows;
+/* Input channels are neighbours in rows, and output channels in columns. */
+typedef enum clf_weight_form { CLF_RAW_ROWS, CLF_PACKED_ROWS, CLF_RAW_COLUMNS } clf_weight_form;
 
-/* False if the raw weights have no aligned rows. */
-bool clf_raw_weight_rows(const clf_problem *problem, const clf_tiling *tiling,
-                         clf_weight_rows *rows);
+typedef struct clf_weight_stack {
+    clf_tc_weights steps;
+    int64_t size[4]; /* along a row, rows, matrices, groups */
+    int64_t start;   /* in elements of the raw weights */
+} clf_weight_stack;
 
-clf_weight_rows clf_packed_weight_rows(const clf_problem *problem, const clf_tiling *tiling);
+/* False if the raw weights do not have that form. */
+bool clf_weight_stack_of(const clf_pass *pass, const clf_tiling *tiling, clf_weight_form form,
+                         clf_weight_stack *stack);
 
 /* A double, since a hopeless problem's size may not fit an integer. */
 double clf_packed_weight_bytes(const clf_problem *problem, const clf_tiling *tiling);

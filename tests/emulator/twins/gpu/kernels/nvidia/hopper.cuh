@@ -119,46 +119,45 @@ template <int Pending> DEVICE void wgmma_wait() {
     __syncwarp();
 }
 
-template <clf_tc_math Math, int Width>
-DEVICE void wgmma(float *sums, uint32_t (&a)[4], uint64_t b) {
-    emulator::require(b >> 32 == 0x40000040, "unknown matrix descriptor");
-    uint32_t start = (shared_memory() & 0xff000000) | (b & 0x3fff) << 4;
-    emulator::Offers lanes = emulator::exchange(a, 4);
-    OperandRow<Math> upper = row_of_a<Math>(lanes, 0), lower = row_of_a<Math>(lanes, 1);
-    emulator::self->products.emplace_back([=] {
-        for (int i = 0; i < Width / 4; i++) {
-            uint32_t row = start + 128 * (i / 2 * 8 + threadIdx.x % 4 * 2 + i % 2);
-            const uint32_t *halves[] = {&shared_value<uint4>(swizzle_address(row)).x,
-                                        &shared_value<uint4>(swizzle_address(row + 16)).x};
-            OperandRow<Math> right([&](int j) { return halves[j / 4][j % 4]; });
-            upper.add_product(right, sums[i / 2 * 4 + i % 2]);
-            lower.add_product(right, sums[i / 2 * 4 + i % 2 + 2]);
-        }
-    });
-}
-
 template <clf_tc_math Math, bool Transposed> OperandRow<Math> shared_row(uint64_t matrix, int row) {
     emulator::require(matrix >> 32 == 0x40000040, "unknown matrix descriptor");
     uint32_t start = (shared_memory() & 0xff000000) | (matrix & 0x3fff) << 4;
-    uint32_t next_columns = (matrix >> 16 & 0x3fff) << 4;
+    if (!Transposed) {
+        const uint32_t *halves[] = {
+            &shared_value<uint4>(swizzle_address(start + 128 * row)).x,
+            &shared_value<uint4>(swizzle_address(start + 128 * row + 16)).x};
+        return OperandRow<Math>([&](int i) { return halves[i / 4][i % 4]; });
+    }
+    start += row / 64 * ((matrix >> 16 & 0x3fff) << 4) + row % 64 * 2;
     auto element = [&](int i) -> uint32_t {
-        uint32_t offset =
-            Transposed ? row / 64 * next_columns + 128 * i + row % 64 * 2 : 128 * row + 2 * i;
-        return shared_value<uint16_t>(swizzle_address(start + offset));
+        return shared_value<uint16_t>(swizzle_address(start + 128 * i));
     };
     return OperandRow<Math>([&](int i) { return element(2 * i) | element(2 * i + 1) << 16; });
+}
+
+template <clf_tc_math Math, int Width, bool TransposeB>
+void add_products(const OperandRow<Math> &upper, const OperandRow<Math> &lower, uint64_t b,
+                  float *sums) {
+    for (int i = 0; i < Width / 4; i++) {
+        auto right = shared_row<Math, TransposeB>(b, i / 2 * 8 + threadIdx.x % 4 * 2 + i % 2);
+        upper.add_product(right, sums[i / 2 * 4 + i % 2]);
+        lower.add_product(right, sums[i / 2 * 4 + i % 2 + 2]);
+    }
+}
+
+template <clf_tc_math Math, int Width, bool TransposeB>
+DEVICE void wgmma(float *sums, uint32_t (&a)[4], uint64_t b) {
+    emulator::Offers lanes = emulator::exchange(a, 4);
+    OperandRow<Math> upper = row_of_a<Math>(lanes, 0), lower = row_of_a<Math>(lanes, 1);
+    emulator::self->products.emplace_back(
+        [=] { add_products<Math, Width, TransposeB>(upper, lower, b, sums); });
 }
 
 template <clf_tc_math Math, int Width, bool TransposeA, bool TransposeB>
 DEVICE void wgmma_shared(float *sums, uint64_t a, uint64_t b) {
     emulator::self->products.emplace_back([=] {
         int row = threadIdx.x % 128 / 32 * 16 + threadIdx.x % 32 / 4;
-        auto upper = shared_row<Math, TransposeA>(a, row),
-             lower = shared_row<Math, TransposeA>(a, row + 8);
-        for (int i = 0; i < Width / 4; i++) {
-            auto right = shared_row<Math, TransposeB>(b, i / 2 * 8 + threadIdx.x % 4 * 2 + i % 2);
-            upper.add_product(right, sums[i / 2 * 4 + i % 2]);
-            lower.add_product(right, sums[i / 2 * 4 + i % 2 + 2]);
-        }
+        add_products<Math, Width, TransposeB>(shared_row<Math, TransposeA>(a, row),
+                                              shared_row<Math, TransposeA>(a, row + 8), b, sums);
     });
 }

@@ -22,6 +22,10 @@ template <int Threads> DEVICE void sync_first_threads() {
 
 DEVICE uint32_t load_shared(uint32_t address) { return shared_value<uint32_t>(address); }
 DEVICE void store_shared(uint32_t address, uint4 v) { shared_value<uint4>(address) = v; }
+template <typename Char> Char *step_pointer(Char *pointer, int64_t bytes) {
+    return pointer + bytes;
+}
+template <typename T> void store_global(char *to, T value) { *reinterpret_cast<T *>(to) = value; }
 
 DEVICE void load_matrices(uint32_t address, uint32_t (&m)[4]) {
     emulator::Offers rows = emulator::exchange(&shared_value<uint4>(address).x, 4);
@@ -51,11 +55,12 @@ DEVICE void copy_async(uint32_t to, const void *from, int bytes) {
         std::memcpy(&shared_value<uint4>(to), from, bytes);
 }
 
-DEVICE void copy_word_async(uint32_t to, const void *from, int bytes) {
-    emulator::require(uintptr_t(from) % 4 == 0 && bytes >= 0 && bytes <= 4, "bad cp.async");
-    shared_value<uint32_t>(to) = 0;
-    if (bytes)
-        std::memcpy(&shared_value<uint32_t>(to), from, bytes);
+DEVICE void copy_chunk_async(uint32_t to, const void *from, bool wanted) {
+    copy_async(to, from, wanted ? 16 : 0);
+}
+
+DEVICE void copy_word_async(uint32_t to, const uint32_t *words, int index, uint32_t wanted) {
+    shared_value<uint32_t>(to) = wanted ? words[index] : 0;
 }
 
 DEVICE void barrier_init(uint32_t barrier, int arrivals) {

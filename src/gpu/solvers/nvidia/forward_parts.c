@@ -1,0 +1,37 @@
+/* Divides a configuration of the forward kernel into its launches. */
+#include "base/arithmetic.h"
+#include "gpu/solvers/nvidia/forward.h"
+
+static int64_t tiles_across(const clf_forward_work *work, const clf_config *config) {
+    const clf_problem *p = &work->pass->forward;
+    return p->groups * clf_ceil_div(p->out_channels, config->value[CLF_FORWARD_CHANNELS]);
+}
+
+static bool cut_off_tail(const clf_forward_work *work, clf_forward_part *body,
+                         clf_forward_part *tail) {
+    int64_t wave = work->gpu->device.threads, across = tiles_across(work, &body->config);
+    *tail = *body;
+    body->position_tiles = tail->first_tile = body->tiles / wave * wave / across;
+    body->tiles = body->position_tiles * across;
+    int32_t *value = tail->config.value;
+    value[CLF_FORWARD_CHANNELS] = value[CLF_FORWARD_TAIL];
+    tail->position_tiles -= tail->first_tile;
+    tail->tiles = tail->position_tiles * tiles_across(work, &tail->config);
+    if (body->tiles == 0 || tail->tiles == 0 || tail->tiles > wave)
+        return false;
+    value[CLF_FORWARD_SPLITS] = clf_forward_quickest_splits(
+        work, tail->tiles, value[CLF_FORWARD_POSITIONS] * value[CLF_FORWARD_CHANNELS]);
+    return clf_forward_memory_of(work, &tail->config, &tail->memory);
+}
+
+int clf_forward_parts_of(const clf_forward_work *work, const clf_config *config,
+                         clf_forward_part parts[CLF_FORWARD_MOST_PARTS]) {
+    int64_t along = clf_ceil_div(work->tiling.positions, config->value[CLF_FORWARD_POSITIONS]);
+    *parts = (clf_forward_part){*config, .position_tiles = along,
+                                .tiles = along * tiles_across(work, config)};
+    if (!clf_forward_memory_of(work, config, &parts->memory))
+        return 0;
+    if (!config->value[CLF_FORWARD_TAIL])
+        return 1;
+    return cut_off_tail(work, &parts[0], &parts[1]) ? 2 : 0;
+}
