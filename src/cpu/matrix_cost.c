@@ -1,8 +1,7 @@
 /* Estimates the time of a batch of matrix products. */
+#include "cpu/cache_line.h"
 #include "cpu/cost.h"
 #include "cpu/matrix.h"
-
-enum { LINE_FLOATS = 16 };
 
 static double inner_cycles(const clf_matrix *m, int64_t rows, int64_t columns) {
     double tiles = (double)clf_ceil_div(rows, 4);

@@ -1,10 +1,11 @@
 /* Chooses the kernel, copies and blocks of a batch of matrix products. It is all closed rules,
  * since unplanned products pay for it at every call. */
+#include "cpu/cache_line.h"
 #include "cpu/cost.h"
 #include "cpu/matrix.h"
 #include "cpu/parallel.h"
 
-enum { LINE_FLOATS = 16, PAGE_FLOATS = 1024, LEVEL1_FLOATS = 8192 };
+enum { PAGE_FLOATS = 1024, LEVEL1_FLOATS = 8192 };
 enum { STRIP_ROWS = 24, FEW_ROWS = 16, MANY_ROWS = 192, MANY_COLUMNS = 192 };
 
 /* With more rows, b is read often enough to repay a copy. */

@@ -1,7 +1,6 @@
 /* Runs a batch of matrix products: shares out its blocks, or the parts of their sums. */
+#include "cpu/cache_line.h"
 #include "cpu/matrix_step.h"
-
-enum { LINE_BYTES = 64 };
 
 typedef struct run {
     const clf_matrix *plan;

@@ -1,7 +1,9 @@
 /* Stages a step's operands, lists the next one's to be fetched, and calls the kernels. */
 #include "cpu/matrix_step.h"
 
-enum { LINE_BYTES = 64, PAGE_BYTES = 4096, MOST_UPCOMING = 1536 };
+#include "cpu/cache_line.h"
+
+enum { PAGE_BYTES = 4096, MOST_UPCOMING = 1536 };
 
 typedef struct upcoming {
     const void *line[MOST_UPCOMING];

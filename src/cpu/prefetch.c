@@ -1,8 +1,7 @@
 #include "cpu/prefetch.h"
 
 #include "base/arithmetic.h"
-
-enum { LINE_BYTES = 64 };
+#include "cpu/cache_line.h"
 
 typedef struct level {
     int64_t count, pitch;

@@ -1,10 +1,11 @@
 /* Lays out the scatter method's buffers, estimates its time, and grows its blocks. */
+#include "cpu/cache_line.h"
 #include "cpu/cost.h"
 #include "cpu/growth.h"
 #include "cpu/parallel.h"
 #include "cpu/scatter.h"
 
-enum { LINE_FLOATS = 16, STEP_CYCLES = 700, DEEPEST = 1280, MOST_PIXELS = 1024 };
+enum { STEP_CYCLES = 700, DEEPEST = 1280, MOST_PIXELS = 1024 };
 
 static void count_blocks(clf_scatter *s, const int64_t size[CLF_LOOPS]) {
     s->items = s->tap_blocks = s->channel_blocks = 1;

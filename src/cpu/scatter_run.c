@@ -1,5 +1,6 @@
 /* Runs the scatter method. */
 #include "base/arithmetic.h"
+#include "cpu/cache_line.h"
 #include "cpu/parallel.h"
 #include "cpu/scatter.h"
 
@@ -65,7 +66,7 @@ static void multiply_by_panels(const clf_kernels *kernels, clf_matrices p) {
 /* For dy in place. A tile's rows are too short for the processor to foresee, so each strip fetches
  * the next one's. */
 static void multiply_by_strips(const clf_kernels *kernels, clf_matrices p) {
-    enum { STRIP_ROWS = 24, LINE_BYTES = 64, MOST_LINES = 32 };
+    enum { STRIP_ROWS = 24, MOST_LINES = 32 };
     const void *upcoming[STRIP_ROWS * MOST_LINES];
     int64_t lines = clf_min(clf_ceil_div(p.depth * (int64_t)sizeof(float), LINE_BYTES), MOST_LINES);
     for (int64_t left = p.rows; left > 0; left -= p.rows) {

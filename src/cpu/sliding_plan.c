@@ -1,8 +1,9 @@
 /* Chooses a sliding kernel, and lays out its buffers. */
+#include "cpu/cache_line.h"
 #include "cpu/parallel.h"
 #include "cpu/sliding.h"
 
-enum { LINE_FLOATS = 16, ALIASING_BYTES = 1024 };
+enum { ALIASING_BYTES = 1024 };
 enum { MOST_PHASES = 4 };      /* with channels first */
 enum { MOST_DILATION = 1024 }; /* keeps positions within 32 bits */
 

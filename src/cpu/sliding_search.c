@@ -1,10 +1,11 @@
 /* Estimates a sliding kernel's time, and grows its blocks. */
+#include "cpu/cache_line.h"
 #include "cpu/cost.h"
 #include "cpu/growth.h"
 #include "cpu/parallel.h"
 #include "cpu/sliding.h"
 
-enum { LINE_FLOATS = 16, LEVEL1_FLOATS = 8192, LONGEST_ROW = 1 << 20 };
+enum { LEVEL1_FLOATS = 8192, LONGEST_ROW = 1 << 20 };
 /* That a gradient makes one after another. It bounds the rounding error. */
 enum { MOST_ADDITIONS = 4096 };
 

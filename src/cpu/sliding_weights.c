@@ -1,7 +1,6 @@
 /* Moves a block's weights to the order that the sliding kernels take, and its gradient back. */
+#include "cpu/cache_line.h"
 #include "cpu/sliding.h"
-
-enum { LINE_FLOATS = 16 };
 
 /* `from` counts in the kernels' order, and `to` in the tensor. */
 static clf_walk walk_of(const clf_sliding *s, int64_t channels, int64_t pitch) {

@@ -2,9 +2,10 @@
 #include "cpu/tiling.h"
 
 #include "base/arithmetic.h"
+#include "cpu/cache_line.h"
 #include "cpu/parallel.h"
 
-enum { LINE_FLOATS = 16, MOST_STREAMS = 16, LAST_AXIS = CLF_AXES - 1 };
+enum { MOST_STREAMS = 16, LAST_AXIS = CLF_AXES - 1 };
 
 /* The longest sum loop, unless a shorter one fills the vectors and is dense in x. */
 static int choose_dot_loop(const clf_nest *nest, int64_t lanes) {

@@ -1,4 +1,5 @@
 /* Estimates a tiling's time from its arithmetic and its traffic, and grows its blocks. */
+#include "cpu/cache_line.h"
 #include "cpu/cost.h"
 #include "cpu/growth.h"
 #include "cpu/parallel.h"
@@ -91,7 +92,7 @@ static double move_cycles(const clf_tiling *t, const access *a, const int64_t *c
 
 /* Filling the window's rows with every few elements of x's. */
 static double gather_cycles(const search *s, int64_t elements) {
-    enum { LINE_BYTES = 64, ROW_CYCLES = 20 };
+    enum { ROW_CYCLES = 20 };
     const clf_tiling *t = s->tiling;
     const clf_problem *p = &t->nest.problem;
     const clf_window_axis *a = &t->window.axis[2];
@@ -155,7 +156,7 @@ static double weight_cycles(const search *s, int64_t uses) {
  * for each channel, once those lines outgrow the nearest cache. A tile one vector wide has a load
  * for every multiplication, and does not keep up with them. */
 static double gemm_penalty(const clf_tiling *t) {
-    enum { LINE_FLOATS = 16, NEAR_LINES = 192 };
+    enum { NEAR_LINES = 192 };
     if (t->size[CLF_K] <= t->cpu->kernels->lanes)
         return 1.2;
     if (t->nest.is_exchanged)

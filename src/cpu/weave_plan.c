@@ -1,10 +1,11 @@
 /* Sorts the taps into phases, lays out the weave method's buffers, and grows its blocks. */
+#include "cpu/cache_line.h"
 #include "cpu/cost.h"
 #include "cpu/growth.h"
 #include "cpu/parallel.h"
 #include "cpu/weave.h"
 
-enum { LINE_FLOATS = 16, LEVEL1_FLOATS = 7168, DEEPEST = 1280, LONGEST_WINDOW = 1 << 24 };
+enum { LEVEL1_FLOATS = 7168, DEEPEST = 1280, LONGEST_WINDOW = 1 << 24 };
 enum { STEP_CYCLES = 500, PHASE_CYCLES = 150, CALL_CYCLES = 40 };
 
 /* Puts these estimates on the scale of the other methods', which count more of the waiting. */

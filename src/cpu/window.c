@@ -1,8 +1,9 @@
 #include "cpu/window.h"
 
 #include "base/arithmetic.h"
+#include "cpu/cache_line.h"
 
-enum { LINE_FLOATS = 16, ALIASING_FLOATS = 128 };
+enum { ALIASING_FLOATS = 128 };
 
 static bool is_axis(int loop) { return loop >= CLF_O && loop != CLF_C; }
 static int axis_of(int loop) { return loop - (loop < CLF_C ? CLF_O : CLF_T); }

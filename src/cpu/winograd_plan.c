@@ -1,9 +1,10 @@
 /* Lays out Winograd's buffers, estimates its time, and grows its blocks. */
+#include "cpu/cache_line.h"
 #include "cpu/cost.h"
 #include "cpu/growth.h"
 #include "cpu/winograd.h"
 
-enum { LINE_FLOATS = 16, STRIP_CYCLES = 120, STAGING_CYCLES = 200, PRODUCT_CYCLES = 60 };
+enum { STRIP_CYCLES = 120, STAGING_CYCLES = 200, PRODUCT_CYCLES = 60 };
 
 /* For a vector of filters, whatever their size. */
 enum { WEIGHT_TILE_CYCLES = 22 };

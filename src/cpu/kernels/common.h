@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arithmetic.h"
+#include "cpu/cache_line.h"
 #include "cpu/kernels/kernels.h"
 #include "cpu/simd/simd.h"
 
@@ -26,8 +27,6 @@ enum { PANEL_VECTORS = REGISTERS / 8, PANEL = PANEL_VECTORS * LANES };
 
 /* Columns that fit one vector take taller tiles, to keep enough sums in flight. */
 enum { TALLEST = 8 };
-
-enum { LINE_BYTES = 64, LINE_FLOATS = 16 };
 
 /* To the end of the next line's worth of channels, since a pixel may start inside a line. */
 enum { NEXT_CHANNELS = 2 * LINE_BYTES - 1 };
