@@ -8,10 +8,13 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { RECORDS = 100000, SHAPES = 100000, CALLS = 1000000, OPENINGS = 5 };
+
+static double *quickest_opening; /* shared with the child processes */
 
 static clf_conv_desc shape(int number) {
     return (clf_conv_desc){.size = sizeof(clf_conv_desc),
@@ -33,7 +36,7 @@ static size_t plan_once(clf_device *device, const clf_conv_desc *conv) {
     return bytes;
 }
 
-static double write_records(const char *name) {
+static void write_records(const char *name) {
     clf_device *device = open_device(name);
     char key[CLF_DEVICE_KEY_SIZE];
     char text[CLF_CONV_TEXT_SIZE];
@@ -57,7 +60,6 @@ static double write_records(const char *name) {
         fwrite(line, 1, clf_record_format(&record, line), file);
     }
     fclose(file);
-    return 0;
 }
 
 static clf_status read_resident(void *megabytes, char *line, size_t length) {
@@ -73,7 +75,7 @@ static double resident_megabytes(void) {
 }
 
 /* A reproducible plan loads the kernel without reading the database. */
-static double time_opening(const char *name) {
+static void time_opening(const char *name) {
     clf_device *device = open_device(name);
     clf_conv_desc conv = shape(0);
     clf_plan_options options = {.size = sizeof options, .find = CLF_FIND_REPRODUCIBLE};
@@ -82,29 +84,21 @@ static double time_opening(const char *name) {
     clf_plan_destroy(plan);
     double start = clf_now();
     plan_once(device, &conv);
-    double seconds = clf_now() - start;
+    *quickest_opening = fmin(*quickest_opening, clf_now() - start);
     clf_device_close(device);
-    return seconds;
 }
 
 /* A process that had read the records before would be spared their page faults. Call this before
  * opening a device, as a GPU's driver does not survive a fork. */
-static double in_fresh_process(double (*work)(const char *name), const char *name) {
-    int ends[2];
-    double result;
-    pid_t child = pipe(ends) == 0 ? fork() : -1;
-    if (child < 0)
-        exit(1);
+static void in_fresh_process(void (*work)(const char *name), const char *name) {
+    pid_t child = fork();
     if (child == 0) {
-        result = work(name);
-        _exit(write(ends[1], &result, sizeof result) != sizeof result);
+        work(name);
+        _exit(0);
     }
-    close(ends[1]);
-    if (read(ends[0], &result, sizeof result) != sizeof result)
+    int status;
+    if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0)
         exit(1);
-    close(ends[0]);
-    waitpid(child, NULL, 0);
-    return result;
 }
 
 static void time_new_plans(clf_device *device, int first, int count) {
@@ -137,11 +131,15 @@ int main(int argc, char **argv) {
     const char *name = argc > 1 ? argv[1] : NULL;
     use_own_folder();
     in_fresh_process(write_records, name);
-    double least = INFINITY;
+    quickest_opening =
+        mmap(NULL, sizeof(double), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (quickest_opening == MAP_FAILED)
+        return 1;
+    *quickest_opening = INFINITY;
     for (int i = 0; i < OPENINGS; i++)
-        least = fmin(least, in_fresh_process(time_opening, name));
+        in_fresh_process(time_opening, name);
     clf_device *device = open_device(name);
-    printf("%s\nopening %d records: %.1f ms\n", device->model, RECORDS, 1e3 * least);
+    printf("%s\nopening %d records: %.1f ms\n", device->model, RECORDS, 1e3 * *quickest_opening);
     clf_conv_desc first = shape(0);
     plan_once(device, &first);
     time_new_plans(device, 0, SHAPES / 10);
