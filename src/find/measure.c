@@ -12,7 +12,7 @@
 
 /* The default budget is the larger of the two, less a margin for saving and tidying up. */
 #define BUDGET_RUNS 8.5
-#define BUDGET_SECONDS 16e-3
+#define BUDGET_SECONDS 14e-3
 
 /* How far under its corrected estimate a candidate might come. A solver's estimates are trusted
  * once one has proved right within a factor of 2, and more so if they claim to be close and are. */

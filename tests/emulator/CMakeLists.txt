@@ -49,6 +49,8 @@ foreach(math FLOAT16 BFLOAT16 TF32 SPLIT)
     if(math MATCHES 16)
         emulated_module(wgmma_columns.${suffix} forward.cu ${defines} COLUMNS=1 HOPPER=1)
         emulated_module(wgmma_gradient.${suffix} wgmma_gradient.cu ${defines} HOPPER=1)
+    elseif(math STREQUAL TF32)
+        emulated_module(wgmma_gradient.tf32 tf32_gradient.cu ${defines} HOPPER=1)
     endif()
     if(NOT math STREQUAL SPLIT)
         emulated_module(add_splits.${suffix} add_splits.cu ${defines})
@@ -87,6 +89,12 @@ cliffless_test(emulated_gradient_loads LABELS emulated COMMAND ${run} --solver w
                n2,c24,8x9,k40,f3,p1,bf16,bwd-weights n2,c136,8x9,k24,f1,fp16,bwd-weights)
 cliffless_test(emulated_gradient_words LABELS emulated COMMAND ${run} --solver wgmma-gradient --configs 8
                n2,c70,7x11,k137,f1,fp16,bwd-weights n2,c69,5x7,k65,f3,p1,bf16,nhwc,bwd-weights)
+cliffless_test(emulated_gradient_tf32 LABELS emulated COMMAND ${run} --solver wgmma-gradient --configs 8
+               n2,c72,4x10,k136,f1,tf32,bwd-weights n2,c40,5x7,k100,f3,p1,tf32,nhwc,bwd-weights
+               n2,c33,5x7,k37,f3,s2,p1,tf32,bwd-weights n2,c69,5x7,k33,f1,tf32,bwd-weights)
+cliffless_test(emulated_wgmma_phase_boxes LABELS emulated COMMAND ${run} --solver wgmma --configs 8 --repeats 2
+               n2,c64,8x14,k24,f3,s2,p1,fp16,nhwc,bwd-data n2,c32,4x16,k24,f1,s2,tf32,nhwc,bwd-data,bias
+               n1,c24,2x3x8,k32,f2x3x2,s2x3x2,bf16,nhwc,transposed,bias,relu)
 cliffless_test(emulated_wgmma_odd_rows LABELS emulated COMMAND ${run} --solver wgmma --configs 6 --repeats 2
                n2,c70,7x11,k40,f1,fp16 n1,c65,9x9,k201,f1,bf16,nhwc,bias n1,c24,6x7,k131,f3,p1,tf32,nhwc)
 cliffless_test(emulated_wgmma_columns LABELS emulated COMMAND ${run} --solver wgmma --with weights=2 --repeats 2

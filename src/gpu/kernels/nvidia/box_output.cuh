@@ -36,9 +36,7 @@ template <clf_tc_math Math, int Fragments, int Channels> struct BoxOutput {
         if (has_bias)
 #pragma unroll
             for (int i = 0; i < Channels / 32; i++)
-                bias[i] = __ldg(reinterpret_cast<const typename E::Bits *>(biases) +
-                                tile.group * p.out_channels +
-                                min(int(tile.first_channel + 32 * i + lane), p.out_channels - 1));
+                bias[i] = load_bias<E>(p, biases, tile.group, tile.first_channel + 32 * i + lane);
     }
 
     // In a piece, with the swizzle that TMA gives rows of that length.
@@ -102,12 +100,21 @@ template <clf_tc_math Math, int Fragments, int Channels> struct BoxOutput {
 
     template <bool ByChannel> DEVICE void send(uint32_t batch, int first_piece, int pieces) const {
         int channel = tile.first_channel + (first_piece + own_piece) * PIECE_CHANNELS;
+        bool wanted = own_piece < pieces && channel < p.out_channels;
+        int group = tile.group;
+        if (ByChannel && p.phases.order.length) {
+            FlatIndex phase = unflatten(p.phases.order, channel);
+            channel = phase.channel;
+#pragma unroll
+            for (int i = 0; i < 3; i++)
+                group += phase.tap[i] * p.boxes.phase_step[i];
+        }
         fence_async_proxy();
         __syncwarp();
-        if (own_piece < pieces && channel < p.out_channels)
+        if (wanted)
             store_box(p.y_map, batch + (lane << p.boxes.pixels_log2) * CLF_TC_PIECE_BYTES,
                       ByChannel ? channel : column, ByChannel ? column : channel, row, image,
-                      tile.group);
+                      group);
         commit_stores();
     }
 

@@ -1,8 +1,8 @@
-// What both weight-gradient kernels share: eight warps load slabs of x and dy, whose rows are
+// What the weight-gradient kernels share: eight warps load slabs of x and dy, whose rows are
 // positions, and eight others multiply their transposes.
 #pragma once
 
-#include "gpu/kernels/nvidia/slab_load.cuh"
+#include "gpu/kernels/nvidia/turned_load.cuh"
 
 #if HOPPER
 #include "gpu/kernels/nvidia/hopper.cuh"
@@ -30,7 +30,8 @@ DEVICE Work work_of_block(const clf_tc_gradient &p) {
     return work;
 }
 
-// A stage holds a tile's slabs of x, then of dy.
+// A stage holds a tile's slabs of x, then of dy. Slabs past the end are never loaded: only sums
+// that nobody stores read them.
 struct Stages {
     const clf_tc_gradient &p;
     uint32_t shared;
@@ -94,7 +95,9 @@ DEVICE void map_slabs(const clf_tc_gradient &p, const Work &work, bool is_x, Sta
         return map_windows(p, work, stages);
     bool planes = (is_x ? p.x.load : p.dy.load) == CLF_TC_PLANES;
     int slabs = is_x ? p.x_slabs : p.dy_slabs;
-    int first_channel = (is_x ? work.row_tile : work.channel_tile) * slabs * E::per_row;
+    int first_slab = (is_x ? work.row_tile : work.channel_tile) * slabs;
+    int first_channel = first_slab * E::per_row;
+    slabs = min(slabs, (is_x ? p.x.slabs : p.dy.slabs) - first_slab);
 #pragma unroll 1
     for (int step = 0; step < work.steps; step++, stages.advance()) {
         uint32_t image = work.first_step + step, to = is_x ? stages.x() : stages.dy();
@@ -110,12 +113,12 @@ DEVICE void map_slabs(const clf_tc_gradient &p, const Work &work, bool is_x, Sta
 }
 #endif
 
-// Warps take 32 slots at a time, in turns that carry over from stage to stage. Slabs past the end
-// stay as they are: only sums that nobody stores read them.
+// Warps take 32 slots at a time, in turns that carry over from stage to stage.
 template <bool IsX>
 DEVICE void fill_slabs(const clf_tc_gradient &p, const Work &work, const char *tensor, int part,
                        int warps, Stages stages) {
     constexpr int PARTS = POSITIONS / 32;
+    constexpr bool TURNS = HOPPER && E::wide && !IsX;
     const clf_tc_input &in = IsX ? p.x : p.dy;
     int slabs = IsX ? p.x_slabs : p.dy_slabs;
     int first_slab = (IsX ? work.row_tile : work.channel_tile) * slabs;
@@ -130,15 +133,17 @@ DEVICE void fill_slabs(const clf_tc_gradient &p, const Work &work, const char *t
 #pragma unroll 1
         for (; part < parts; part += warps) {
             uint32_t start = to + part * 32 * CLF_TC_ROW_BYTES;
-            if (int unit = 0; HOPPER && in.load == CLF_TC_PLANES)
+            int position = image * p.image_positions + pixel + part % PARTS * 32, unit = 0;
+            if (TURNS)
+                turn_slab(in, tensor, work.group, first_slab + part, position, start, await_room);
+            else if (HOPPER && in.load == CLF_TC_PLANES)
                 copy_plane_unit<E>(in, tensor, work.group, image, pixel,
                                    first_slab * E::per_row + part * 32, start);
             else
                 fill_slab<E, 1>(in, tensor, work.group, slab_at(in, first_slab + part / PARTS),
-                                image * p.image_positions + pixel + part % PARTS * 32, 32, start,
-                                unit, await_room);
+                                position, 32, start, unit, await_room);
         }
-        barrier_arrive(stages.ring.full(), leaves_copies_running(in));
+        barrier_arrive(stages.ring.full(), !TURNS && leaves_copies_running(in));
     }
     await_copies();
 }
@@ -174,3 +179,14 @@ DEVICE void write_sums(const clf_tc_gradient &p, const Work &work, float *partia
             *reinterpret_cast<float2 *>(partial + down * p.rows + across) = {sums[i], sums[i + 1]};
     }
 }
+
+#define CLF_WGMMA_GRADIENT_KERNEL(slabs)                                                           \
+    extern "C" __global__ __launch_bounds__(CLF_TC_GRADIENT_THREADS, 1) void sum_products_##slabs( \
+        const char *x, const char *dy, float *partial,                                             \
+        const __grid_constant__ clf_tc_gradient p) {                                               \
+        sum_products<slabs>(x, dy, partial, p);                                                    \
+    }
+
+#define CLF_WGMMA_GRADIENT_KERNELS                                                                 \
+    CLF_WGMMA_GRADIENT_KERNEL(1)                                                                   \
+    CLF_WGMMA_GRADIENT_KERNEL(2) CLF_WGMMA_GRADIENT_KERNEL(3) CLF_WGMMA_GRADIENT_KERNEL(4)

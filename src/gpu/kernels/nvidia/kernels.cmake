@@ -16,6 +16,8 @@ foreach(math FLOAT16 BFLOAT16 TF32 SPLIT)
     if(math MATCHES 16)
         cliffless_cuda_module(wgmma_columns.${suffix} ${here}/forward.cu CODE 90a ${defines} COLUMNS=1 HOPPER=1)
         cliffless_cuda_module(wgmma_gradient.${suffix} ${here}/wgmma_gradient.cu CODE 90a ${defines} HOPPER=1)
+    elseif(math STREQUAL TF32)
+        cliffless_cuda_module(wgmma_gradient.tf32 ${here}/tf32_gradient.cu CODE 90a ${defines} HOPPER=1)
     endif()
     # These only know how elements are stored.
     if(NOT math STREQUAL SPLIT)

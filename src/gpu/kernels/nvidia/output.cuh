@@ -17,6 +17,14 @@ struct OutputTensors {
     const char *bias, *residual;
 };
 
+// Its bits. Channels past the end get another's.
+template <typename E>
+DEVICE uint32_t load_bias(const clf_tc_forward &p, const char *biases, int group, int channel) {
+    uint32_t index = quotient(channel, p.phases.inner);
+    return __ldg(reinterpret_cast<const typename E::Bits *>(biases) +
+                 group * p.phases.channels.value + take_digit(index, p.phases.channels));
+}
+
 // Comparisons keep a NaN; fmaxf would not.
 template <int Count> DEVICE void clamp(const clf_tc_epilogue &epilogue, float (&v)[Count]) {
 #pragma unroll
@@ -75,11 +83,7 @@ template <clf_tc_math Math, int Fragments> struct WarpOutput {
 
     // Lane i gets the bits of the bias of the chunk's channel i.
     DEVICE uint32_t fetch_bias(int first_channel) const {
-        if (!tensors.bias)
-            return 0;
-        uint32_t channel = quotient(first_channel + lane, p.phases.inner);
-        return __ldg(reinterpret_cast<const Bits *>(tensors.bias) +
-                     group * p.phases.channels.value + take_digit(channel, p.phases.channels));
+        return tensors.bias ? load_bias<E>(p, tensors.bias, group, first_channel + lane) : 0;
     }
 
     // Never asked where there are phases.

@@ -67,6 +67,7 @@ typedef struct clf_tc_store {
 typedef struct clf_tc_boxes {
     clf_divisor line, rows, strips; /* the digits of a position */
     int32_t pixels_log2, batch;     /* batch: 0 if the lanes store */
+    int32_t phase_step[3];          /* phases take the place of groups in y's map */
 } clf_tc_boxes;
 
 typedef struct clf_tc_strides {

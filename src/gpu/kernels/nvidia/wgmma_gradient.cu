@@ -78,14 +78,4 @@ DEVICE void sum_products(const char *x, const char *dy, float *partial, const cl
 }
 
 // The number is of the slabs of x that one warpgroup takes.
-#define KERNEL(slabs)                                                                              \
-    extern "C" __global__ __launch_bounds__(CLF_TC_GRADIENT_THREADS, 1) void sum_products_##slabs( \
-        const char *x, const char *dy, float *partial,                                             \
-        const __grid_constant__ clf_tc_gradient p) {                                               \
-        sum_products<slabs>(x, dy, partial, p);                                                    \
-    }
-
-KERNEL(1)
-KERNEL(2)
-KERNEL(3)
-KERNEL(4)
+CLF_WGMMA_GRADIENT_KERNELS

@@ -8,10 +8,10 @@
 
 #include <stdio.h>
 
-/* Large enough for every tile. The pointwise ones suit every variant that copies its input, and
- * need the least shared memory. The last has its weights in columns. */
+/* Large enough, or narrow enough, for every tile. The pointwise ones suit every variant that copies
+ * its input, and need the least shared memory. The last has its weights in columns. */
 static const char *const probes[] = {"c32,12x12,k136,f3,p1,nchw", "c32,12x12,k136,f3,p1,nhwc",
-                                     "n2,c229,7x11,k136,f1,nchw",
+                                     "n2,c229,7x11,k136,f1,nchw", "n2,c229,7x11,k24,f1,nchw",
                                      "n2,c229,7x11,k136,f1,nchw,w=1:136:0:0"};
 
 /* A probe's own plan takes its kernels on trust. */

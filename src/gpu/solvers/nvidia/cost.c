@@ -8,22 +8,22 @@
 
 /* Cycles for 32 slots. A gather also pays for each cache line that one of its loads touches, less
  * where neighbouring channels share the line. */
-#define COPY_CYCLES 54.5
-#define WORD_COPY_CYCLES 83.5
-#define MENDING_CYCLES 90.8
-#define ROW_SLOT_CYCLES 10.1
-#define ROW_BOX_CYCLES 18.3 /* for each box */
-#define GATHER_CYCLES 112.0
-#define FLAT_CYCLES 175.0
-#define LINE_CYCLES 3.61
-#define SHARED_LINE_CYCLES 3.11
+#define COPY_CYCLES 58.3
+#define WORD_COPY_CYCLES 89.9
+#define MENDING_CYCLES 89.2
+#define ROW_SLOT_CYCLES 11.4
+#define ROW_BOX_CYCLES 19.9 /* for each box */
+#define GATHER_CYCLES 115.0
+#define FLAT_CYCLES 177.0
+#define LINE_CYCLES 5.13
+#define SHARED_LINE_CYCLES 4.1
 
-#define OWN_BYTES_A_CYCLE 222.0
-#define SHARED_BYTES_A_CYCLE 53.8
+#define OWN_BYTES_A_CYCLE 238.0
+#define SHARED_BYTES_A_CYCLE 52.4
 #define MEMORY_EFFICIENCY 0.83
-#define UNFOLDING_SECONDS 2.95e-06
-#define UNFOLDING_SLOWDOWN 1.62 /* times what the same gather costs in a slab */
-#define UNFOLDED_TRAFFIC 2.26
+#define UNFOLDING_SECONDS 2.96e-06
+#define UNFOLDING_SLOWDOWN 1.64 /* times what the same gather costs in a slab */
+#define UNFOLDED_TRAFFIC 2.28
 
 double clf_cycle_seconds(const clf_gpu *gpu) {
     double lanes = gpu->capability <= 80 ? 64 : 128;

@@ -7,50 +7,51 @@
 #include "gpu/solvers/nvidia/forward.h"
 
 #define LAUNCH 3580.0
-#define FIRST_GATHER 45.9
-#define BUSY_SLOWDOWN 1.07 /* full tensor cores lower the clock */
+#define FIRST_GATHER 22.8
+#define BUSY_SLOWDOWN 1.06 /* full tensor cores lower the clock */
 
 /* A step of the loop, for each 128 positions, and each new slab. */
 #define STEP 121.0
-#define STEP_READING 222.0
-#define STEP_CONVERTING 112.0
-#define STEP_SPLITTING 147.0
-#define STEP_SLAB 95.3
-#define UNHIDDEN_PRODUCTS 0.263
-#define UNHIDDEN_LOADING 1.21 /* loads and products contend for the same on-chip memory */
-#define SLAB_LATENCY 1080.0   /* shared by the slabs that are on their way */
-#define UNALIGNED_LATENCY 1240.0
+#define STEP_READING 219.0
+#define STEP_CONVERTING 111.0
+#define STEP_SPLITTING 146.0
+#define STEP_SLAB 94.2
+#define UNHIDDEN_PRODUCTS 0.272
+#define UNHIDDEN_LOADING 1.15 /* loads and products contend for the same on-chip memory */
+#define SLAB_LATENCY 1120.0   /* shared by the slabs that are on their way */
+#define UNALIGNED_LATENCY 1260.0
+#define SHORT_ROW 9.69
 #define MMA_LOADING 1.7
 #define UNEVEN_PHASES 0.699 /* tiles, by which the busiest block is above the mean */
 
-#define MEMORY_TRAFFIC 0.998 /* some of it stays in the cache */
-#define SPLIT_PLANE 68.8     /* for each warp's part of a line */
-#define SPLIT_IN_TILE 229.0
-#define SPLIT_BY_TILES 153.0
-#define UNHIDDEN_STORING 0.21
-#define TILE 990.0
-#define CHUNK 420.0
-#define PHASE_CHUNK 149.0
-#define STORED_BYTE 0.042
-#define PLANE_ROUND 15.6
-#define PIXEL_ROUND 49.6
-#define HELD_ROUND 42.7
-#define SCATTERED_ROUND 15.2 /* more, where the lanes' elements are not neighbours */
-#define BOX_TILE 797.0
-#define BOX_PIECE 311.0
-#define BOX_BATCH 165.0
-#define BOX_WAITING 0.00118 /* for each byte that does not fit the staging room */
-#define BOX_ROW 0.511       /* each row of a box keeps TMA busy, beside the products */
+#define MEMORY_TRAFFIC 1.0 /* some of it stays in the cache */
+#define SPLIT_PLANE 68.8   /* for each warp's part of a line */
+#define SPLIT_IN_TILE 242.0
+#define SPLIT_BY_TILES 168.0
+#define UNHIDDEN_STORING 0.193
+#define TILE 939.0
+#define CHUNK 448.0
+#define PHASE_CHUNK 34.4
+#define STORED_BYTE 0.0407
+#define PLANE_ROUND 15.0
+#define PIXEL_ROUND 48.3
+#define HELD_ROUND 41.9
+#define SCATTERED_ROUND 24.8 /* more, where the lanes' elements are not neighbours */
+#define BOX_TILE 790.0
+#define BOX_PIECE 306.0
+#define BOX_BATCH 175.0
+#define BOX_WAITING 0.000621 /* for each byte that does not fit the staging room */
+#define BOX_ROW 0.399        /* each row of a box keeps TMA busy, beside the products */
 #define READING_ROW 600.0
 #define ACTIVATING_ROW 100.0
 
-#define CLUSTER 281.0
-#define CLUSTER_MEMBER 520.0
-#define CLUSTER_SUM 0.308
+#define CLUSTER 239.0
+#define CLUSTER_MEMBER 526.0
+#define CLUSTER_SUM 0.31
 
-#define TAIL_SECONDS 3.43e-06
-#define PACKING_SECONDS 1.99e-06
-#define PACKING_TRAFFIC 3.96
+#define TAIL_SECONDS 3.42e-06
+#define PACKING_SECONDS 2e-06
+#define PACKING_TRAFFIC 3.99
 
 /* A cluster must sit within one group of multiprocessors. These are an H100's counts. */
 int64_t clf_forward_resident_blocks(const clf_gpu *gpu, int splits) {
@@ -67,6 +68,7 @@ typedef struct block {
     int64_t slots, count;
     const clf_forward_memory *memory;
     clf_tc_store store;
+    bool has_short_rows; /* of weights, read in place */
 } block;
 
 static double step_cycles(const block *b) {
@@ -86,7 +88,8 @@ static double step_cycles(const block *b) {
     double loading = clf_slab_cycles(p, t, b->slots) * slabs * (b->hopper ? 1 : MMA_LOADING);
     double rows = (double)clf_min(b->slots, t->all_slots) * slabs +
                   (double)clf_min(b->channels, p->out_channels);
-    double fetching = clf_fetching_cycles(b->gpu, rows * depth * CLF_TC_ROW_BYTES, b->count);
+    double fetching = clf_fetching_cycles(b->gpu, rows * depth * CLF_TC_ROW_BYTES, b->count) +
+                      b->has_short_rows * SHORT_ROW * (double)clf_min(b->channels, p->out_channels);
     double waiting = (SLAB_LATENCY + clf_is_unaligned(t) * UNALIGNED_LATENCY) * slabs /
                      (b->memory->slab_stages - 1);
     return clf_overlapped(clf_overlapped(products * BUSY_SLOWDOWN, loop),
@@ -203,7 +206,9 @@ static double launch_seconds(const clf_forward_work *work, const clf_forward_par
                work->slots,
                part->tiles * value[CLF_FORWARD_SPLITS],
                &part->memory,
-               clf_best_store(work->pass, tiling)};
+               clf_best_store(work->pass, tiling),
+               value[CLF_FORWARD_WEIGHTS] == CLF_RAW_ROWS &&
+                   tiling->channels <= clf_row_elements(&work->pass->forward) / 4};
     if (!b.hopper && tiling->load == CLF_TC_PLANES)
         b.tiling.load = CLF_TC_COPY;
     if (value[CLF_FORWARD_UNFOLDS]) {

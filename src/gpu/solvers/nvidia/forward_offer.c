@@ -66,45 +66,56 @@ static void consider(const clf_pass *pass, clf_tc_load load, int halos, int64_t 
     int64_t slots = clf_slab_slots(p, &t, positions);
     if (slots > best->most_slots)
         return;
-    /* Weighs wasted positions against loading and narrow stores, for a middling tile. */
+    /* Weighs wasted positions against loading and narrow stores, for a middling tile. With
+     * phases, such a tile skips half its taps. */
     double unit = clf_gathers(&t)
                       ? (50 + 30 * clf_lines_touched(p, &t)) * (double)clf_row_elements(p) / 32
                       : 40;
     double storing = 30.0 / clf_best_store(pass, &t).run_bytes +
                      (best->hopper && !clf_box_pixels(pass, &t, positions) ? 12 : 0);
-    double cycles = 5.0 * positions * (double)t.taps +
-                    unit * (double)(clf_ceil_div(slots, 32) * clf_volume(t.classes)) +
-                    storing * positions / (double)t.channel_blocks;
+    double cycles =
+        5.0 * positions * (double)t.taps +
+        unit * (double)(clf_ceil_div(slots, 32) * clf_volume(t.classes)) +
+        storing * positions / (double)t.channel_blocks * (pass->phases.order.length ? 2 : 1);
     double cost = cycles * (double)clf_ceil_div(t.positions, positions);
     if (best->cost == 0 || cost < best->cost)
         *best = (shape){t, halos, slots, best->most_slots, cost, best->hopper};
+}
+
+static void consider_strips(const clf_pass *pass, clf_tc_load load, int halos, int64_t widest,
+                            int positions, shape *best) {
+    static const int64_t multiples[] = {16, 8, 4, 1}; /* for wide boxes and stores */
+    int64_t width = pass->forward.out[2];
+    int64_t even = clf_ceil_div(width, clf_ceil_div(width, widest));
+    int64_t tried = width;
+    for (size_t i = 0; i < CLF_COUNT(multiples); i++) {
+        int64_t strip = clf_round_up(even, multiples[i]);
+        if (strip != tried)
+            consider(pass, load, halos, strip, positions, best);
+        tried = strip;
+    }
 }
 
 static shape best_shape(const clf_pass *pass, bool hopper, clf_tc_load load, int positions,
                         int64_t room) {
     const clf_problem *p = &pass->forward;
     static const int64_t widest[] = {64, 48, 32, 24, 16, 8};
-    static const int64_t multiples[] = {16, 8, 4, 1}; /* for wide boxes and stores */
     shape best = {.most_slots = room, .hopper = hopper};
     int64_t width = p->out[2];
-    consider(pass, load, 0, load == CLF_TC_PLANES ? clf_row_elements(p) : width, positions, &best);
     int useful = (p->filter[1] > 1 ? CLF_HALO_DOWN : 0) | (p->filter[2] > 1 ? CLF_HALO_ACROSS : 0);
-    for (int halos = 1; load != CLF_TC_FLAT && halos <= useful; halos++) {
+    /* Rows of phases do not join, so only a strip wider than the image may give them boxes. */
+    bool widens = hopper && pass->phases.order.length && p->y.channel == 1 &&
+                  (load == CLF_TC_COPY || load == CLF_TC_TMA_ROWS) && width % 8 != 0;
+    for (int halos = 0; halos <= (load == CLF_TC_FLAT ? 0 : useful); halos++) {
         if (halos & ~useful)
             continue;
-        consider(pass, load, halos, width, positions, &best);
-        for (size_t i = 0; (halos & CLF_HALO_DOWN) && i < CLF_COUNT(widest); i++) {
-            if (widest[i] >= width)
-                continue;
-            int64_t even = clf_ceil_div(width, clf_ceil_div(width, widest[i]));
-            int64_t tried = 0;
-            for (size_t j = 0; j < CLF_COUNT(multiples); j++) {
-                int64_t strip = clf_round_up(even, multiples[j]);
-                if (strip != tried)
-                    consider(pass, load, halos, strip, positions, &best);
-                tried = strip;
-            }
-        }
+        consider(pass, load, halos, load == CLF_TC_PLANES ? clf_row_elements(p) : width, positions,
+                 &best);
+        if (widens)
+            consider(pass, load, halos, clf_round_up(width, 8), positions, &best);
+        for (size_t i = 0; (halos & CLF_HALO_DOWN) && i < CLF_COUNT(widest); i++)
+            if (widest[i] < width)
+                consider_strips(pass, load, halos, widest[i], positions, &best);
     }
     return best;
 }

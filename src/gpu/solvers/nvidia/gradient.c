@@ -31,6 +31,7 @@ typedef struct state {
 
 static clf_status build_input(clf_gpu *gpu, const clf_factor *f, input *in) {
     in->source = clf_source_of(&f->problem, &f->tiling, (int)clf_row_elements(&f->problem));
+    in->source.words_reach &= !f->is_turned;
     in->copied_bytes = (int64_t)f->copied_bytes;
     return in->copied_bytes ? clf_unfolder_build(gpu, &f->source, &f->source_tiling, &in->copier)
                             : CLF_OK;
@@ -48,7 +49,8 @@ static void describe_products(const clf_gpu *gpu, const clf_factor *x, const clf
     /* Unaligned loads wait on the level 1 cache, which gets what shared memory leaves. */
     if (clf_gathers(&x->tiling) || clf_gathers(&dy->tiling))
         stages = clf_min(stages, 3);
-    else if (x->tiling.copies_words || dy->tiling.copies_words)
+    else if (x->tiling.copies_words || dy->tiling.copies_words ||
+             (dy->is_turned && dy->tiling.load == CLF_TC_COPY))
         stages = clf_min(stages, clf_max(gpu->max_shared_bytes * 6 / 7 / stage_bytes, 3));
     self->shared_bytes = (uint32_t)(stages * stage_bytes + BARRIER_BYTES);
     self->parameters =
@@ -94,17 +96,15 @@ static void describe_adding(const clf_gpu *gpu, const clf_factor *x, int32_t spl
         k->parts_log2++;
 }
 
-/* From 1 to 4 on Hopper, whose kernels are named by it, and otherwise 0. */
-static int tiles_to_a_warp_group(const clf_candidate *candidate) {
-    const int32_t *value = candidate->config.value;
-    return candidate->solver == &clf_wgmma_gradient_solver
-               ? value[CLF_GRADIENT_X_SLABS] * value[CLF_GRADIENT_DY_SLABS] / 2
-               : 0;
+static int tiles_to_a_warp_group(const int32_t *value) {
+    return value[CLF_GRADIENT_X_SLABS] * value[CLF_GRADIENT_DY_SLABS] / 2;
 }
 
 static int variant_of(const clf_candidate *candidate) {
     const int32_t *value = candidate->config.value;
-    return CLF_GRADIENT_VARIANTS + 2 * tiles_to_a_warp_group(candidate) +
+    /* From 1 to 4 for 16-bit types, and from 4 to 7 for TF32. */
+    int kernel = (int)clf_min(tiles_to_a_warp_group(value), 3 + value[CLF_GRADIENT_DY_SLABS]);
+    return CLF_GRADIENT_VARIANTS + 2 * (candidate->solver == &clf_wgmma_gradient_solver) * kernel +
            (value[CLF_GRADIENT_COPIES_X] || value[CLF_GRADIENT_COPIES_DY]);
 }
 
@@ -122,7 +122,8 @@ static clf_status build(clf_plan *plan) {
     CLF_TRY(build_input(gpu, &dy, &self->dy));
     char name[32] = "sum_products";
     if (hopper)
-        snprintf(name, sizeof name, "sum_products_%d", tiles_to_a_warp_group(&plan->candidate));
+        snprintf(name, sizeof name, "sum_products_%d",
+                 dy.is_turned ? value[CLF_GRADIENT_DY_SLABS] : tiles_to_a_warp_group(value));
     CLF_TRY(clf_tc_kernel(gpu, hopper ? "wgmma_gradient" : "mma_gradient",
                           clf_tc_math_name(clf_tc_math_of(p)), name, &self->sum_products));
     CLF_TRY(clf_tc_kernel(gpu, "add_splits", clf_tc_type_name(p), "add_splits", &self->add_splits));
@@ -188,8 +189,8 @@ static const char *offer_wgmma(const clf_device *device, const clf_problem *prob
                                clf_candidates *candidates) {
     if (clf_gpu_of(device)->capability != 90)
         return "needs CUDA and a Hopper GPU";
-    if (problem->dtype == CLF_FLOAT32)
-        return "wgmma transposes only 16-bit operands";
+    if (clf_tc_math_of(problem) == CLF_TC_SPLIT)
+        return "takes float32 only as TF32";
     return clf_gradient_offer(clf_gpu_of(device), true, problem, candidates);
 }
 

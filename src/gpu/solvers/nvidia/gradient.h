@@ -17,7 +17,8 @@ enum {
 typedef struct clf_factor {
     clf_problem problem;
     clf_tiling tiling;
-    double bytes; /* of memory that reading it moves */
+    double bytes;   /* of memory that reading it moves */
+    bool is_turned; /* into planes, by the loading warps unless it has them */
     /* Where it is first copied to channels-last: the copy's size, and what that is made from. */
     double copied_bytes;
     clf_problem source;

@@ -1,41 +1,53 @@
 /* How long the tensor-core weight gradient takes. Times are in cycles unless they say otherwise. */
 #include "base/arithmetic.h"
+#include "core/dtype.h"
 #include "gpu/solvers/nvidia/cost.h"
 #include "gpu/solvers/nvidia/gradient.h"
 
-#define LAUNCHES 4550.0
-#define BLOCK 325.0
-#define BLOCK_SUM 0.136
-#define SHORTEST_STEP 78.1
-#define SLAB_STEP 83.5
-#define WGMMA_SLOWDOWN 1.04
-#define MMA_SLOWDOWN 0.817
-#define TF32_SLOWDOWN 3.45
-#define SPLIT_SLOWDOWN 6.89
+#define LAUNCHES 4780.0
+#define BLOCK 695.0
+#define BLOCK_SUM 0.102
+#define SHORTEST_STEP 281.0
+#define SLAB_STEP 8.92
+#define WGMMA_SLOWDOWN 1.09
+#define WGMMA_TF32_SLOWDOWN 1.31
+#define MMA_SLOWDOWN 0.689
+#define TF32_SLOWDOWN 4.04
+#define SPLIT_SLOWDOWN 8.27
 
 /* Without halos, and with fewer warps for each tensor, loading costs more than going forward. */
-#define COPYING 4.59
-#define GATHERING 2.12
-#define WORD_COPYING 2.14
-#define GATHERING_LATENCY 534.0
-#define WORD_LATENCY 450.0
-#define MENDING_LATENCY 83.6
+#define COPYING 4.46
+#define GATHERING 2.17
+#define WORD_COPYING 2.21
+#define GATHERING_LATENCY 425.0
+#define TURNING 4.89
+#define TURNING_LATENCY 532.0
+#define UNALIGNED_SLAB 188.0
+#define WORD_LATENCY 316.0
+#define MENDING_LATENCY 94.0
 
-#define PARTIAL_TRAFFIC 2.2
-#define ADDING_A_RUN 1.18
+#define STRADDLING_PLANES 1.93 /* whose rows each touch two cache lines */
+#define PARTIAL_TRAFFIC 2.02
+#define ADDING_A_RUN 1.15
+
+static bool turns_squares(const clf_factor *f) {
+    return f->is_turned && f->tiling.load == CLF_TC_COPY;
+}
 
 static double loading_cycles(const clf_factor *f, int slabs) {
     int64_t slots = clf_min(slabs, f->tiling.slabs) * clf_row_elements(&f->problem);
-    return clf_slab_cycles(&f->problem, &f->tiling, slots) * (clf_gathers(&f->tiling) ? GATHERING
-                                                              : f->tiling.copies_words
-                                                                  ? WORD_COPYING
-                                                                  : COPYING);
+    double slowdown = clf_gathers(&f->tiling)  ? GATHERING
+                      : f->tiling.copies_words ? WORD_COPYING
+                      : turns_squares(f)       ? TURNING
+                                               : COPYING;
+    return clf_slab_cycles(&f->problem, &f->tiling, slots) * slowdown;
 }
 
 static double loading_latency(const clf_factor *f) {
     if (clf_gathers(&f->tiling))
         return GATHERING_LATENCY;
-    return f->tiling.copies_words * WORD_LATENCY + f->tiling.mends_rows * MENDING_LATENCY;
+    return turns_squares(f) * TURNING_LATENCY + f->tiling.copies_words * WORD_LATENCY +
+           f->tiling.mends_rows * MENDING_LATENCY;
 }
 
 int clf_warps_for_x(const clf_factor *x, const clf_factor *dy, int x_slabs, int dy_slabs) {
@@ -46,9 +58,16 @@ int clf_warps_for_x(const clf_factor *x, const clf_factor *dy, int x_slabs, int 
     return (int)clf_min(clf_max(warps, 1), CLF_TC_GRADIENT_LOADING_WARPS - 1);
 }
 
+static double fetched_slabs(const clf_factor *f, int slabs) {
+    const clf_problem *p = &f->problem;
+    bool straddles = f->tiling.load == CLF_TC_PLANES &&
+                     p->x.channel * clf_dtype_size(p->dtype) % CLF_TC_ROW_BYTES != 0;
+    return (double)clf_min(slabs, f->tiling.slabs) * (straddles ? STRADDLING_PLANES : 1);
+}
+
 static double product_slowdown(const clf_problem *p, bool hopper) {
     if (hopper)
-        return WGMMA_SLOWDOWN;
+        return p->dtype == CLF_FLOAT32 ? WGMMA_TF32_SLOWDOWN : WGMMA_SLOWDOWN;
     clf_tc_math math = clf_tc_math_of(p);
     return MMA_SLOWDOWN * (math == CLF_TC_SPLIT  ? SPLIT_SLOWDOWN
                            : math == CLF_TC_TF32 ? TF32_SLOWDOWN
@@ -73,11 +92,14 @@ double clf_gradient_seconds(const clf_gpu *gpu, bool hopper, const clf_factor *x
     double products = 64 * tile / clf_matrix_lanes(gpu, hopper) * product_slowdown(p, hopper);
     double loading = loading_cycles(x, x_slabs) + loading_cycles(dy, dy_slabs) +
                      clf_fmax(loading_latency(x), loading_latency(dy));
-    double slabs =
-        (double)(clf_min(x_slabs, x->tiling.slabs) + clf_min(dy_slabs, dy->tiling.slabs));
+    double slabs = fetched_slabs(x, x_slabs) + fetched_slabs(dy, dy_slabs);
     double fetching = clf_fetching_cycles(gpu, slabs * row * CLF_TC_ROW_BYTES, blocks);
+    /* Unaligned loads also contend with TMA's. */
+    loading =
+        clf_overlapped(loading, (clf_is_unaligned(&x->tiling) || clf_is_unaligned(&dy->tiling)) *
+                                    UNALIGNED_SLAB * slabs * row / 64);
     double step =
-        clf_overlapped(clf_overlapped(products, SHORTEST_STEP + SLAB_STEP * (x_slabs + dy_slabs)),
+        clf_overlapped(clf_overlapped(products, SHORTEST_STEP + SLAB_STEP * slabs * row / 64),
                        clf_overlapped(loading, fetching));
     double steps = (double)clf_ceil_div(clf_gradient_steps(p, clf_has_planes(x, dy)), splits);
     double waves = (double)clf_ceil_div(blocks, gpu->device.threads);

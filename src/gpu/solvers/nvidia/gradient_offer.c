@@ -31,7 +31,13 @@ static void copy_channels_last(clf_factor *f) {
     p->unaligned = false;
 }
 
-clf_factor clf_x_factor(const clf_problem *problem, bool hopper, bool flat, bool copied) {
+/* Turning rounds what it loads, so it cannot copy words. It takes four channels at a time. */
+static clf_tc_load load_to_turn(const clf_problem *p) {
+    clf_tc_load load = clf_best_load(p, false, true);
+    return load == CLF_TC_COPY && p->in_channels % 4 != 0 ? CLF_TC_GATHER : load;
+}
+
+static clf_factor factor_of(const clf_problem *problem, bool copied) {
     clf_factor f = {.problem = *problem};
     clf_problem *p = &f.problem;
     if (copied)
@@ -40,11 +46,21 @@ clf_factor clf_x_factor(const clf_problem *problem, bool hopper, bool flat, bool
     p->y = p->x;
     *p = clf_problem_join_axes(p);
     f.bytes = clf_input_bytes(p, true);
-    f.tiling =
-        clf_tiling_of(p, flat ? CLF_TC_FLAT : clf_likeliest_load(p, hopper, hopper), 0, p->out[2]);
-    if (hopper && f.tiling.load == CLF_TC_COPY && !f.tiling.copies_words &&
+    return f;
+}
+
+static void choose_load(clf_factor *f, bool hopper, bool flat) {
+    const clf_problem *p = &f->problem;
+    clf_tc_load load = f->is_turned ? load_to_turn(p) : clf_likeliest_load(p, hopper, hopper);
+    f->tiling = clf_tiling_of(p, flat ? CLF_TC_FLAT : load, 0, p->out[2]);
+    if (hopper && f->tiling.load == CLF_TC_COPY && !f->tiling.copies_words &&
         clf_can_map_windows(p) && clf_volume(p->filter) * clf_volume(p->stride) > 1)
-        f.tiling.load = CLF_TC_TMA_WINDOWS;
+        f->tiling.load = CLF_TC_TMA_WINDOWS;
+}
+
+clf_factor clf_x_factor(const clf_problem *problem, bool hopper, bool flat, bool copied) {
+    clf_factor f = factor_of(problem, copied);
+    choose_load(&f, hopper, flat);
     return f;
 }
 
@@ -53,7 +69,13 @@ clf_factor clf_dy_factor(const clf_problem *problem, bool hopper, bool copied) {
     dy.x = problem->y;
     dy.in_channels = problem->out_channels;
     make_pointwise(&dy, problem->out);
-    return clf_x_factor(&dy, hopper, false, copied);
+    clf_factor f = factor_of(&dy, copied);
+    f.is_turned = hopper && problem->dtype == CLF_FLOAT32;
+    /* A copy fills its last block of channels with zeros. */
+    if (f.is_turned && copied)
+        f.problem.in_channels = clf_round_up(f.problem.in_channels, 4);
+    choose_load(&f, hopper, false);
+    return f;
 }
 
 int64_t clf_gradient_steps(const clf_problem *p, bool has_planes) {
@@ -106,8 +128,16 @@ static void offer_tiles(const clf_gpu *gpu, bool hopper, const clf_factor *x, co
         offer_splits(gpu, hopper, x, dy, config, candidates);
         return;
     }
-    /* Two warpgroups take a slab of dy each, or share one, which wastes none of an odd number. */
     int64_t slabs = dy->tiling.slabs;
+    if (dy->is_turned) {
+        value[CLF_GRADIENT_X_SLABS] = CLF_TC_CONSUMER_WARPS;
+        for (int each = slabs > 1 ? 2 : 1; each <= clf_min(slabs, 4); each++) {
+            value[CLF_GRADIENT_DY_SLABS] = each;
+            offer_splits(gpu, hopper, x, dy, config, candidates);
+        }
+        return;
+    }
+    /* Two warpgroups take a slab of dy each, or share one, which wastes none of an odd number. */
     for (int sharing = slabs > 1 ? 1 : 2; sharing <= 1 + slabs % 2; sharing++) {
         for (int each = 1; each <= 4 && (each - 1) * sharing < x->tiling.slabs; each++) {
             value[CLF_GRADIENT_X_SLABS] = each * sharing;

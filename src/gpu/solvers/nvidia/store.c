@@ -64,12 +64,41 @@ static bool only_clamps(const clf_epilogue *e) {
     return e->beta == 0 && !e->residual && e->activation != CLF_SILU && e->activation != CLF_GELU;
 }
 
-int clf_box_pixels(const clf_pass *pass, const clf_tiling *t, int positions) {
-    enum { FEWEST_ROWS = 8 };
+/* TMA takes phases if every position has them all, and no piece spans two. */
+static bool boxes_take_phases(const clf_pass *pass) {
     const clf_problem *p = &pass->forward;
-    clf_tc_store store = clf_best_store(pass, t);
-    if (store.run_bytes < 16 || pass->phases.order.length || !only_clamps(&p->epilogue) ||
-        (p->out[0] > 1 && p->out[1] > 1 && p->y.axis[0] != p->out[1] * p->y.axis[1]))
+    const clf_tc_phases *phases = &pass->phases;
+    for (int axis = 0; axis < CLF_AXES; axis++) {
+        int64_t stride = phases->order.filter[axis].value;
+        if (phases->first[axis] != 0 || phases->end[axis] != stride || p->y.axis[2] <= 0 ||
+            p->y.axis[axis] < 0 || p->y.axis[axis] % p->y.axis[2] != 0 ||
+            p->y.axis[axis] / p->y.axis[2] > INT32_MAX / 4 / stride)
+            return false;
+    }
+    return p->groups == 1 && p->y.channel == 1 &&
+           phases->channels.value * clf_dtype_size(p->dtype) % CLF_TC_PIECE_BYTES == 0;
+}
+
+/* With phases, y as the positions see it, its groups being the pixels on from a position's first.
+ */
+static clf_problem boxed_output(const clf_pass *pass, int32_t phase_step[CLF_AXES]) {
+    clf_problem p = pass->forward;
+    if (!pass->phases.order.length)
+        return p;
+    p.out_channels = pass->phases.channels.value;
+    p.y.group = p.y.axis[2];
+    for (int axis = 0; axis < CLF_AXES; axis++) {
+        int64_t stride = pass->phases.order.filter[axis].value;
+        phase_step[axis] = (int32_t)(p.y.axis[axis] / p.y.group);
+        p.groups += (stride - 1) * phase_step[axis];
+        p.y.axis[axis] *= stride;
+    }
+    return p;
+}
+
+static int box_pixels(const clf_problem *p, const clf_tiling *t, bool by_channel, int positions) {
+    enum { FEWEST_ROWS = 8 };
+    if (p->out[0] > 1 && p->out[1] > 1 && p->y.axis[0] != p->out[1] * p->y.axis[1])
         return 0;
     lines l = lines_of(p, t);
     if (!clf_tma_takes(p->out_channels, p->y.channel) || !clf_tma_takes(l.width, p->y.axis[2]) ||
@@ -79,25 +108,40 @@ int clf_box_pixels(const clf_pass *pass, const clf_tiling *t, int positions) {
     int64_t pixels = positions / CLF_TC_CONSUMER_WARPS;
     if (l.line < t->positions)
         pixels = clf_gcd(pixels, l.line);
-    int64_t fewest = store.by_channel ? FEWEST_ROWS : SECTOR_BYTES / clf_dtype_size(p->dtype);
+    int64_t fewest = by_channel ? FEWEST_ROWS : SECTOR_BYTES / clf_dtype_size(p->dtype);
     return pixels < fewest ? 0 : (int)pixels;
+}
+
+int clf_box_pixels(const clf_pass *pass, const clf_tiling *t, int positions) {
+    clf_tc_store store = clf_best_store(pass, t);
+    if (store.run_bytes < 16 || !only_clamps(&pass->forward.epilogue))
+        return 0;
+    if (!pass->phases.order.length)
+        return box_pixels(&pass->forward, t, store.by_channel, positions);
+    if (!boxes_take_phases(pass))
+        return 0;
+    clf_problem p = boxed_output(pass, (int32_t[CLF_AXES]){0});
+    return box_pixels(&p, t, true, positions);
 }
 
 clf_tc_boxes clf_boxes_of(const clf_pass *pass, const clf_tiling *t, int positions, int batch,
                           clf_mapping *mapping) {
-    const clf_problem *p = &pass->forward;
-    lines l = lines_of(p, t);
-    int64_t element = clf_dtype_size(p->dtype);
     int pixels = clf_box_pixels(pass, t, positions);
+    clf_tc_boxes boxes = {.pixels_log2 = __builtin_ctz((unsigned)pixels), .batch = batch};
+    clf_problem p = boxed_output(pass, boxes.phase_step);
+    lines l = lines_of(&p, t);
+    int64_t element = clf_dtype_size(p.dtype);
     bool by_channel = clf_best_store(pass, t).by_channel;
-    clf_map_axis across = {l.width, p->y.axis[2], pixels};
-    clf_map_axis channels = {p->out_channels, p->y.channel, CLF_TC_PIECE_BYTES / element};
+    clf_map_axis across = {l.width, p.y.axis[2], pixels};
+    clf_map_axis channels = {p.out_channels, p.y.channel, CLF_TC_PIECE_BYTES / element};
     const clf_map_axis axes[] = {by_channel ? channels : across,
                                  by_channel ? across : channels,
                                  {l.rows, l.row_stride, 1},
-                                 {l.images, p->y.outer, 1},
-                                 {p->groups, p->y.group, 1}};
+                                 {l.images, p.y.outer, 1},
+                                 {p.groups, p.y.group, 1}};
     *mapping = clf_exact_mapping(element, CLF_COUNT(axes), axes);
-    return (clf_tc_boxes){clf_divisor_of(l.line), clf_divisor_of(l.rows), clf_divisor_of(t->strips),
-                          __builtin_ctz((unsigned)pixels), batch};
+    boxes.line = clf_divisor_of(l.line);
+    boxes.rows = clf_divisor_of(l.rows);
+    boxes.strips = clf_divisor_of(t->strips);
+    return boxes;
 }
