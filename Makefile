@@ -17,8 +17,8 @@ configure_windows = $(call configure,$(WINDOWS)) --toolchain cmake/x86_64-w64-mi
                     -DCLIFFLESS_KERNELS_FROM=$(abspath $(BUILD))
 compile = cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: all demo test lint sanitize bench bench-cpu bench-gemm bench-gpu bench-find bench-models \
-        gpu-check clean
+.PHONY: all demo test lint sanitize bench bench-cpu bench-gemm bench-gpu bench-opencl bench-find \
+        bench-models gpu-check clean
 
 all:
 	scripts/setup.sh build
@@ -75,7 +75,7 @@ bench:
 	$(MAKE) bench-gemm
 	$(MAKE) bench-find DEVICE=cpu
 	$(MAKE) bench-models DEVICE=cpu
-	if nvidia-smi -L; then $(MAKE) -j1 bench-gpu bench-find bench-models DEVICE=cuda; \
+	if nvidia-smi -L; then $(MAKE) -j1 bench-gpu bench-opencl bench-find bench-models DEVICE=cuda; \
 	else echo "There is no NVIDIA GPU, so cuDNN is skipped"; fi
 	$(MAKE) bench-windows
 
@@ -124,6 +124,9 @@ bench-gpu: all
 	$(BUILD)/bench/gpu/gpu_host_time c64,32x32,k64,f1,fp16,nhwc c64,32x32,k64,f3,fp16 c64,32x32,k64,f3,g64
 	$(BENCH_PYTHON) bench/gpu/random_versus_cudnn.py --program $(BUILD)/cliffless --summary
 	$(BUILD)/bench/gpu/gpu_sweeps cuda fp16 bf16 fp32,tf32 fp32
+	python3 bench/gpu/mma_versus_wgmma.py $(BUILD) $(call files,sdxl sd15-unet-b1)
+
+bench-opencl: all
 	$(NVIDIA_OPENCL) $(BENCH_PYTHON) bench/gpu/opencl_versus_cudnn.py --program $(BUILD)/cliffless \
 	    $(call files,sd-vae-decode sd15-unet-b1 resnet50-b64)
 	$(NVIDIA_OPENCL) $(BENCH_PYTHON) bench/gpu/random_versus_cudnn.py --program $(BUILD)/cliffless \
@@ -145,8 +148,8 @@ bench-models: all
 gpu-check:
 	$(call configure,$(BUILD)) -DCLIFFLESS_TEST_PYTHON=$$(command -v python3)
 	$(call compile,$(BUILD))
-	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
-	$(MAKE) bench-gpu
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --label-regex '^(gpu|python|cudnn)$$'
+	$(MAKE) --old-file=all bench-gpu
 
 clean:
 	rm -rf $(BUILD)

@@ -9,6 +9,10 @@ function(cliffless_test name)
     endif()
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900
                          ENVIRONMENT "${test_ENVIRONMENT}" LABELS "${test_LABELS}")
+    # Processes that share a GPU wait for a time slice at every synchronisation.
+    if("gpu" IN_LIST test_LABELS)
+        set_tests_properties(${name} PROPERTIES RESOURCE_LOCK gpu)
+    endif()
 endfunction()
 
 set(CLIFFLESS_TEST_PYTHON "" CACHE FILEPATH "A Python with pyproject.toml's test dependencies")

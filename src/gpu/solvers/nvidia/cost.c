@@ -8,22 +8,22 @@
 
 /* Cycles for 32 slots. A gather also pays for each cache line that one of its loads touches, less
  * where neighbouring channels share the line. */
-#define COPY_CYCLES 58.3
-#define WORD_COPY_CYCLES 89.9
-#define MENDING_CYCLES 89.2
-#define ROW_SLOT_CYCLES 11.4
-#define ROW_BOX_CYCLES 19.9 /* for each box */
-#define GATHER_CYCLES 115.0
-#define FLAT_CYCLES 177.0
-#define LINE_CYCLES 5.13
-#define SHARED_LINE_CYCLES 4.1
+#define COPY_CYCLES 54.8
+#define WORD_COPY_CYCLES 80.8
+#define MENDING_CYCLES 95.3
+#define ROW_SLOT_CYCLES 10.9
+#define ROW_BOX_CYCLES 18.7 /* for each box */
+#define GATHER_CYCLES 111.0
+#define FLAT_CYCLES 171.0
+#define LINE_CYCLES 4.34
+#define SHARED_LINE_CYCLES 3.8
 
-#define OWN_BYTES_A_CYCLE 238.0
-#define SHARED_BYTES_A_CYCLE 52.4
+#define OWN_BYTES_A_CYCLE 245.0
+#define SHARED_BYTES_A_CYCLE 52.8
 #define MEMORY_EFFICIENCY 0.83
-#define UNFOLDING_SECONDS 2.96e-06
-#define UNFOLDING_SLOWDOWN 1.64 /* times what the same gather costs in a slab */
-#define UNFOLDED_TRAFFIC 2.28
+#define UNFOLDING_SECONDS 2.93e-06
+#define UNFOLDING_SLOWDOWN 1.65 /* times what the same gather costs in a slab */
+#define UNFOLDED_TRAFFIC 2.31
 
 double clf_cycle_seconds(const clf_gpu *gpu) {
     double lanes = gpu->capability <= 80 ? 64 : 128;

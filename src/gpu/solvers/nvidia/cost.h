@@ -1,5 +1,5 @@
 /* What the tensor-core solvers' estimates share. The constants here and in the *_cost.c files were
- * fitted to timings on an H100 and an H200. */
+ * fitted to timings on an H200. */
 #pragma once
 
 #include "gpu/solvers/nvidia/tiling.h"

@@ -7,51 +7,51 @@
 #include "gpu/solvers/nvidia/forward.h"
 
 #define LAUNCH 3580.0
-#define FIRST_GATHER 22.8
+#define FIRST_GATHER 18.4
 #define BUSY_SLOWDOWN 1.06 /* full tensor cores lower the clock */
 
 /* A step of the loop, for each 128 positions, and each new slab. */
-#define STEP 121.0
+#define STEP 120.0
 #define STEP_READING 219.0
-#define STEP_CONVERTING 111.0
-#define STEP_SPLITTING 146.0
-#define STEP_SLAB 94.2
+#define STEP_CONVERTING 113.0
+#define STEP_SPLITTING 147.0
+#define STEP_SLAB 96.2
 #define UNHIDDEN_PRODUCTS 0.272
-#define UNHIDDEN_LOADING 1.15 /* loads and products contend for the same on-chip memory */
-#define SLAB_LATENCY 1120.0   /* shared by the slabs that are on their way */
-#define UNALIGNED_LATENCY 1260.0
-#define SHORT_ROW 9.69
+#define UNHIDDEN_LOADING 1.22 /* loads and products contend for the same on-chip memory */
+#define SLAB_LATENCY 1110.0   /* shared by the slabs that are on their way */
+#define UNALIGNED_LATENCY 1300.0
+#define SHORT_ROW 9.72
 #define MMA_LOADING 1.7
-#define UNEVEN_PHASES 0.699 /* tiles, by which the busiest block is above the mean */
+#define UNEVEN_PHASES 0.7 /* tiles, by which the busiest block is above the mean */
 
 #define MEMORY_TRAFFIC 1.0 /* some of it stays in the cache */
-#define SPLIT_PLANE 68.8   /* for each warp's part of a line */
-#define SPLIT_IN_TILE 242.0
-#define SPLIT_BY_TILES 168.0
+#define SPLIT_PLANE 68.4   /* for each warp's part of a line */
+#define SPLIT_IN_TILE 243.0
+#define SPLIT_BY_TILES 165.0
 #define UNHIDDEN_STORING 0.193
-#define TILE 939.0
-#define CHUNK 448.0
-#define PHASE_CHUNK 34.4
-#define STORED_BYTE 0.0407
+#define TILE 954.0
+#define CHUNK 442.0
+#define PHASE_CHUNK 25.6
+#define STORED_BYTE 0.0412
 #define PLANE_ROUND 15.0
-#define PIXEL_ROUND 48.3
+#define PIXEL_ROUND 48.5
 #define HELD_ROUND 41.9
 #define SCATTERED_ROUND 24.8 /* more, where the lanes' elements are not neighbours */
-#define BOX_TILE 790.0
-#define BOX_PIECE 306.0
-#define BOX_BATCH 175.0
-#define BOX_WAITING 0.000621 /* for each byte that does not fit the staging room */
-#define BOX_ROW 0.399        /* each row of a box keeps TMA busy, beside the products */
+#define BOX_TILE 791.0
+#define BOX_PIECE 308.0
+#define BOX_BATCH 174.0
+#define BOX_WAITING 0.000481 /* for each byte that does not fit the staging room */
+#define BOX_ROW 0.381        /* each row of a box keeps TMA busy, beside the products */
 #define READING_ROW 600.0
 #define ACTIVATING_ROW 100.0
 
-#define CLUSTER 239.0
-#define CLUSTER_MEMBER 526.0
+#define CLUSTER 235.0
+#define CLUSTER_MEMBER 528.0
 #define CLUSTER_SUM 0.31
 
-#define TAIL_SECONDS 3.42e-06
-#define PACKING_SECONDS 2e-06
-#define PACKING_TRAFFIC 3.99
+#define TAIL_SECONDS 3.43e-06
+#define PACKING_SECONDS 2.02e-06
+#define PACKING_TRAFFIC 3.98
 
 /* A cluster must sit within one group of multiprocessors. These are an H100's counts. */
 int64_t clf_forward_resident_blocks(const clf_gpu *gpu, int splits) {

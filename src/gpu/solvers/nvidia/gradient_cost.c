@@ -4,31 +4,31 @@
 #include "gpu/solvers/nvidia/cost.h"
 #include "gpu/solvers/nvidia/gradient.h"
 
-#define LAUNCHES 4780.0
-#define BLOCK 695.0
-#define BLOCK_SUM 0.102
-#define SHORTEST_STEP 281.0
-#define SLAB_STEP 8.92
-#define WGMMA_SLOWDOWN 1.09
-#define WGMMA_TF32_SLOWDOWN 1.31
-#define MMA_SLOWDOWN 0.689
-#define TF32_SLOWDOWN 4.04
-#define SPLIT_SLOWDOWN 8.27
+#define LAUNCHES 4540.0
+#define BLOCK 556.0
+#define BLOCK_SUM 0.106
+#define SHORTEST_STEP 142.0
+#define SLAB_STEP 57.1
+#define WGMMA_SLOWDOWN 1.07
+#define WGMMA_TF32_SLOWDOWN 1.05
+#define MMA_SLOWDOWN 0.712
+#define TF32_SLOWDOWN 4.07
+#define SPLIT_SLOWDOWN 8.01
 
 /* Without halos, and with fewer warps for each tensor, loading costs more than going forward. */
-#define COPYING 4.46
-#define GATHERING 2.17
-#define WORD_COPYING 2.21
-#define GATHERING_LATENCY 425.0
-#define TURNING 4.89
-#define TURNING_LATENCY 532.0
+#define COPYING 4.7
+#define GATHERING 2.23
+#define WORD_COPYING 2.14
+#define GATHERING_LATENCY 454.0
+#define TURNING 5.74
+#define TURNING_LATENCY 416.0
 #define UNALIGNED_SLAB 188.0
-#define WORD_LATENCY 316.0
-#define MENDING_LATENCY 94.0
+#define WORD_LATENCY 409.0
+#define MENDING_LATENCY 62.5
 
-#define STRADDLING_PLANES 1.93 /* whose rows each touch two cache lines */
-#define PARTIAL_TRAFFIC 2.02
-#define ADDING_A_RUN 1.15
+#define STRADDLING_PLANES 1.86 /* whose rows each touch two cache lines */
+#define PARTIAL_TRAFFIC 2.05
+#define ADDING_A_RUN 1.2
 
 static bool turns_squares(const clf_factor *f) {
     return f->is_turned && f->tiling.load == CLF_TC_COPY;
