@@ -92,6 +92,10 @@ cliffless_test(emulated_gradient_words LABELS emulated COMMAND ${run} --solver w
 cliffless_test(emulated_gradient_tf32 LABELS emulated COMMAND ${run} --solver wgmma-gradient --configs 8
                n2,c72,4x10,k136,f1,tf32,bwd-weights n2,c40,5x7,k100,f3,p1,tf32,nhwc,bwd-weights
                n2,c33,5x7,k37,f3,s2,p1,tf32,bwd-weights n2,c69,5x7,k33,f1,tf32,bwd-weights)
+# Some of these seeds misalign a dy whose strides would allow wide copies.
+cliffless_test(emulated_gradient_copies LABELS emulated
+               COMMAND ${run} --solver wgmma-gradient --with copies_dy=1 --repeats 20
+               n2,c16,4x5,k18,f1,tf32,nhwc,y=400:1:100:20,bwd-weights n2,c16,4x5,k19,f1,fp16,nhwc,bwd-weights)
 cliffless_test(emulated_wgmma_phase_boxes LABELS emulated COMMAND ${run} --solver wgmma --configs 8 --repeats 2
                n2,c64,8x14,k24,f3,s2,p1,fp16,nhwc,bwd-data n2,c32,4x16,k24,f1,s2,tf32,nhwc,bwd-data,bias
                n1,c24,2x3x8,k32,f2x3x2,s2x3x2,bf16,nhwc,transposed,bias,relu)

@@ -16,9 +16,9 @@ DEVICE void push_into_row(uint32_t slots, int row, uint32_t element) {
         auto straddle = [](uint32_t low, uint32_t high) { return __byte_perm(low, high, 0x5432); };
 #pragma unroll
         for (int i = 0; i < 4; carried = v[i++].w)
-            shared_value<uint4>(start ^ 16 * (first + i)) =
-                make_uint4(straddle(carried, v[i].x), straddle(v[i].x, v[i].y),
-                           straddle(v[i].y, v[i].z), straddle(v[i].z, v[i].w));
+            store_shared(start ^ 16 * (first + i),
+                         make_uint4(straddle(carried, v[i].x), straddle(v[i].x, v[i].y),
+                                    straddle(v[i].y, v[i].z), straddle(v[i].z, v[i].w)));
     }
 }
 

@@ -248,7 +248,7 @@ static const char *offer_mma(const clf_device *device, const clf_problem *proble
 
 #define FORWARD_SOLVER(own_name, own_offer)                                                        \
     {                                                                                              \
-        .name = (own_name), .family = "tensor-core", .version = 1, .ranks_closely = true,          \
+        .name = (own_name), .family = "tensor-core", .version = 2, .ranks_closely = true,          \
         .config_names = {"positions", "channels", "splits",  "load", "halos",                      \
                          "strip",     "weights",  "unfolds", "tail"},                              \
         .offer = (own_offer), .build = build, .state_bytes = sizeof(state), .pack = pack,          \

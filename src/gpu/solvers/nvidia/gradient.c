@@ -201,7 +201,7 @@ static const char *offer_mma(const clf_device *device, const clf_problem *proble
 
 #define GRADIENT_SOLVER(own_name, own_offer)                                                       \
     {                                                                                              \
-        .name = (own_name), .family = "tensor-core", .version = 1, .ranks_closely = true,          \
+        .name = (own_name), .family = "tensor-core", .version = 2, .ranks_closely = true,          \
         .config_names = {"x_slabs", "dy_slabs", "splits", "flat", "copies_x", "copies_dy"},        \
         .offer = (own_offer), .build = build, .state_bytes = sizeof(state), .run = run             \
     }

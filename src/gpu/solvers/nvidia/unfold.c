@@ -1,6 +1,7 @@
 #include "gpu/solvers/nvidia/unfold.h"
 
 #include "base/arithmetic.h"
+#include "base/error.h"
 #include "core/dtype.h"
 
 #define MODEST_BYTES 0x1p26
@@ -35,6 +36,7 @@ clf_problem clf_unfolded_problem(const clf_problem *p, const clf_tiling *t) {
 clf_status clf_unfolder_build(clf_gpu *gpu, const clf_problem *p, const clf_tiling *t,
                               clf_unfolder *unfolder) {
     int64_t units = clf_ceil_div(t->positions, 32);
+    unfolder->source.words_reach = clf_words_reach(p);
     unfolder->parameters =
         (clf_tc_unfolding){clf_input_of(p, t), clf_divisor_of(units), clf_divisor_of(t->slabs),
                            (int32_t)(p->groups * t->slabs * units)};
@@ -45,7 +47,7 @@ clf_status clf_unfolder_build(clf_gpu *gpu, const clf_problem *p, const clf_tili
 clf_status clf_unfolder_run(clf_gpu *gpu, const clf_unfolder *unfolder, clf_buffer x,
                             clf_buffer unfolded, void *stream) {
     clf_tc_unfolding parameters = unfolder->parameters;
-    parameters.in.mends_rows |= (uintptr_t)clf_address(x) % 4 != 0;
+    CLF_TRY(clf_fit_input_to_pointer(gpu, &unfolder->source, x, &parameters.in, NULL));
     clf_gpu_launch launch = {
         .blocks = {(uint32_t)clf_ceil_div(unfolder->parameters.warps, CLF_TC_UNFOLDING_WARPS), 1,
                    1},

@@ -1,12 +1,13 @@
 /* Writes a tensor's slabs to workspace as one channels-last matrix, with a row for each position.
- * The tiling gathers, or copies slots by words. It has no halos, and one strip. */
+ * The tiling gathers or copies slots. It has no halos, and one strip. */
 #pragma once
 
-#include "gpu/solvers/nvidia/tiling.h"
+#include "gpu/solvers/nvidia/tensor_map.h"
 
 typedef struct clf_unfolder {
     clf_gpu_kernel *kernel;
     clf_tc_unfolding parameters;
+    clf_source source;
 } clf_unfolder;
 
 double clf_unfolded_bytes(const clf_problem *problem, const clf_tiling *tiling);
