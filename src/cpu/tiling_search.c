@@ -98,7 +98,11 @@ static double gather_cycles(const search *s, int64_t elements) {
     const clf_window_axis *a = &t->window.axis[2];
     double bytes = (double)(clf_abs(a->step * p->x.axis[2]) * clf_dtype_size(p->dtype));
     double lines = bytes / LINE_BYTES / (double)a->runs;
-    return (double)elements * (1.5 + lines * s->x.line_cycles + ROW_CYCLES / (double)a->length);
+    /* At stride 4, all four runs come from one reading of whole vectors. */
+    bool deals = p->dtype == CLF_FLOAT32 && a->step * p->x.axis[2] == 4 && a->runs == 4 &&
+                 a->length >= t->cpu->kernels->lanes;
+    return (double)elements *
+           ((deals ? 0.8 : 1.5) + lines * s->x.line_cycles + ROW_CYCLES / (double)a->length);
 }
 
 static double window_cycles(const search *s, double arithmetic) {

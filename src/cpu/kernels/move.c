@@ -162,8 +162,52 @@ INLINE void copy_elements(const clf_move *m, clf_dtype source, cursor start) {
             clf_load(source, m->from, start.from + i * m->dim[0].from);
 }
 
+/* Reads `count` groups of four elements, the last cut to `phases`, and writes a vector for each of
+ * those phases. */
+INLINE void deal_vectors(const float *from, float *to, int64_t pitch, int phases, int count) {
+    enum { AHEAD = 512 };
+    int reach = 4 * (count - 1) + phases;
+    vec v[4];
+    UNROLLED for (int i = 0; i < 4; i++) {
+        int left = reach - i * LANES;
+        if (i * LANES % LINE_FLOATS == 0)
+            __builtin_prefetch(from + i * LANES + AHEAD);
+        v[i] = left > 0 ? vec_load_up_to(from + i * LANES, left < LANES ? left : LANES) : (vec){0};
+    }
+    const vec low[] = {vec_evens(v[0], v[1]), vec_odds(v[0], v[1])};
+    const vec high[] = {vec_evens(v[2], v[3]), vec_odds(v[2], v[3])};
+    UNROLLED for (int i = 0; i < 4; i++) {
+        if (i < phases)
+            store_strided(CLF_FLOAT32, to, i * pitch, 1,
+                          i < 2 ? vec_evens(low[i], high[i]) : vec_odds(low[i - 2], high[i - 2]),
+                          count);
+    }
+}
+
+static bool deals(const clf_dim *dim) {
+    return dim[0].from == 4 && dim[0].to == 1 && dim[0].size >= LANES && dim[1].from == 1 &&
+           dim[1].size >= 2 && dim[1].size <= 4;
+}
+
+/* Several phases of rows at stride 4, from one reading. */
+APART void deal_rows(const clf_move *m) {
+    const clf_dim along = m->dim[0], phases = m->dim[1], rows = m->dim[2];
+    for (int64_t row = 0; row < rows.size; row++) {
+        const float *from = (const float *)m->from + row * rows.from;
+        float *to = (float *)m->to + row * rows.to;
+        int64_t i = 0;
+        for (; i + LANES < along.size; i += LANES)
+            deal_vectors(from + 4 * i, to + i, phases.to, (int)phases.size, LANES);
+        deal_vectors(from + 4 * i, to + i, phases.to, (int)phases.size, (int)(along.size - i));
+    }
+}
+
 INLINE void traverse(const job *j, const clf_move *given, clf_dtype source, sink kind) {
     const clf_move *m = &j->move;
+    if (kind == COPY && source == CLF_FLOAT32 && deals(m->dim)) {
+        deal_rows(given);
+        return;
+    }
     if (m->transposes) {
         move_squares(j, given, source, kind);
         return;
