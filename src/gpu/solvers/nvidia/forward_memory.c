@@ -15,6 +15,8 @@ static bool uses_level_1(const clf_forward_work *work, const int32_t *value) {
     return clf_is_unaligned(&work->tiling) && !value[CLF_FORWARD_UNFOLDS];
 }
 
+static bool has_long_slabs(const clf_tiling *t) { return t->taps > 4 * clf_volume(t->classes); }
+
 /* Returns the bytes for results, out of `room`. */
 static int stage_results(const clf_forward_work *work, const int32_t *value, int room,
                          clf_forward_memory *m) {
@@ -25,6 +27,9 @@ static int stage_results(const clf_forward_work *work, const int32_t *value, int
         int pieces = channels * (int)clf_dtype_size(pass->forward.dtype) / CLF_TC_PIECE_BYTES;
         int pair = 2 * positions * CLF_TC_PIECE_BYTES;
         int64_t wanted = uses_level_1(work, value) ? 1 : clf_min((pieces + 1) / 2, LARGEST_BATCH);
+        /* Two slabs of a few steps each cannot hide a load, so a third comes first. */
+        if (!has_long_slabs(&work->tiling) && room - m->slab_bytes < wanted * pair)
+            wanted = 1;
         m->staging_batch = (int)clf_min(wanted, room / pair);
         return (int)clf_max(chunk, (int64_t)m->staging_batch * pair);
     }
@@ -76,8 +81,8 @@ bool clf_forward_memory_of(const clf_forward_work *work, const clf_config *confi
     if (!clustered)
         spare -= staging = stage_results(work, value, spare, m);
     /* Where several taps read a slab, steps wait on the weights more than on the level 1 cache. */
-    bool has_halos = work->tiling.taps > 4 * clf_volume(work->tiling.classes);
-    if (has_halos && m->weight_stages == AMPLE_WEIGHT_STAGES - 1 && spare >= weight_bytes) {
+    if (has_long_slabs(&work->tiling) && m->weight_stages == AMPLE_WEIGHT_STAGES - 1 &&
+        spare >= weight_bytes) {
         m->weight_stages++;
         spare -= weight_bytes;
     }

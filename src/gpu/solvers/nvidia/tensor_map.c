@@ -4,11 +4,12 @@
 #include "gpu/runtimes/cuda.h"
 
 /* The driver's numbers. Copies of TF32 round to it on the way. */
-enum { TYPE_16_BITS = 1, TYPE_32_BITS = 2, TYPE_TF32 = 11, L2_FETCHES_256 = 3 };
+enum { TYPE_16_BITS = 1, TYPE_32_BITS = 2, TYPE_TF32 = 11, L2_FETCHES_128 = 2, L2_FETCHES_256 = 3 };
 enum { LONGEST_STEP = 8 };
 
 clf_mapping clf_exact_mapping(int64_t element_bytes, uint32_t rank, const clf_map_axis *axes) {
     clf_mapping mapping = {.rank = rank,
+                           .fetch = L2_FETCHES_256,
                            .type = element_bytes == 2 ? TYPE_16_BITS : TYPE_32_BITS,
                            .swizzle = __builtin_ctz((unsigned)(axes->box * element_bytes / 16))};
     for (uint32_t i = 0; i < rank; i++) {
@@ -50,9 +51,9 @@ clf_status clf_encode_map(const clf_gpu *gpu, const clf_mapping *mapping, void *
         m->windows
             ? clf_cu.encode_window_map(map, m->type, m->rank, address, m->size, m->byte_stride,
                                        m->lower, m->upper, m->box[0], m->box[1], m->step, 0,
-                                       m->swizzle, L2_FETCHES_256, 0)
+                                       m->swizzle, m->fetch, 0)
             : clf_cu.encode_tensor_map(map, m->type, m->rank, address, m->size, m->byte_stride,
-                                       m->box, m->step, 0, m->swizzle, L2_FETCHES_256, 0);
+                                       m->box, m->step, 0, m->swizzle, m->fetch, 0);
     clf_cuda_leave(pushed);
     return clf_cuda_check(result, "describe a tensor for TMA");
 }
@@ -105,6 +106,7 @@ static clf_mapping row_mapping(const clf_problem *p, const clf_tiling *t) {
         {p->batch, p->x.outer, 1}};
     clf_mapping mapping = operand_mapping(clf_tc_math_of(p), CLF_COUNT(axes), axes);
     mapping.step[1] = (uint32_t)p->stride[2];
+    mapping.fetch = L2_FETCHES_128;
     return mapping;
 }
 

@@ -10,7 +10,7 @@ enum { CLF_MOST_MAP_AXES = 5 };
 typedef struct clf_mapping {
     uint64_t size[CLF_MOST_MAP_AXES], byte_stride[CLF_MOST_MAP_AXES - 1];
     uint32_t box[CLF_MOST_MAP_AXES], rank;
-    int type, swizzle;
+    int type, swizzle, fetch; /* fetch: how much the level 2 cache asks of memory at once */
     /* For windows, rows are positions. Their windows start `step` apart, from `lower` before the
      * first pixel until `upper` after the last; the width comes first. */
     bool windows;
