@@ -148,7 +148,8 @@ bench-models: all
 gpu-check:
 	$(call configure,$(BUILD)) -DCLIFFLESS_TEST_PYTHON=$$(command -v python3)
 	$(call compile,$(BUILD))
-	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --label-regex '^(gpu|python|cudnn)$$'
+	HF_HUB_OFFLINE=1 ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure \
+	    --label-regex '^(gpu|python|cudnn)$$'
 	$(MAKE) --old-file=all bench-gpu
 
 clean:
