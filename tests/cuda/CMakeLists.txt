@@ -15,6 +15,9 @@ endforeach()
 cliffless_test(cuda_weights_in_columns LABELS gpu
                COMMAND conformance --device cuda --solver wgmma --with weights=2 --cases 2000)
 
+cliffless_test(cuda_mma_splits LABELS gpu
+               COMMAND conformance --device cuda --solver mma --with splits=2 --cases 2000)
+
 # Compiling it is the test.
 if(CLIFFLESS_WITH_CUDA)
     get_filename_component(toolkit ${CLIFFLESS_NVCC} REALPATH)

@@ -54,6 +54,7 @@ foreach(math FLOAT16 BFLOAT16 TF32 SPLIT)
     endif()
     if(NOT math STREQUAL SPLIT)
         emulated_module(add_splits.${suffix} add_splits.cu ${defines})
+        emulated_module(add_pieces.${suffix} add_pieces.cu ${defines} HOPPER=0)
         emulated_module(unfold.${suffix} unfold.cu ${defines})
     endif()
 endforeach()
@@ -84,6 +85,13 @@ cliffless_test(emulated_wgmma_rows_and_words LABELS emulated COMMAND ${run} --so
                n2,c69,7x9,k24,f3,p1,tf32,nhwc n3,c70,6x7,k24,f1,fp16 n3,c70,6x7,k24,f3,fp16,nhwc)
 cliffless_test(emulated_mma_planes LABELS emulated ENVIRONMENT CLIFFLESS_EMULATED_CARD=sm_86
                COMMAND ${run} --solver mma n3,c72,5x8,k40,f1,fp16 n3,c40,5x8,k40,f1,tf32 n3,c40,5x7,k40,f1,tf32)
+cliffless_test(emulated_mma_splits LABELS emulated ENVIRONMENT CLIFFLESS_EMULATED_CARD=sm_86
+               COMMAND ${run} --solver mma --with splits=2 --configs 5
+               n2,c136,9x8,k100,f1,bf16,nhwc,bias,silu n1,c72,5x7,k70,f3,p1,g2,tf32,alpha=-2,beta=0.5
+               n1,c20,7x9,k72,f3,s2,p1,fp16,nhwc,bwd-data n2,c40,5x5,k33,f3,fp32,residual)
+cliffless_test(emulated_mma_largest_tile LABELS emulated
+               COMMAND ${run} --solver mma --with "positions=256 channels=128"
+               n2,c72,9x8,k72,f1,fp16 n2,c40,9x8,k72,f1,tf32 n2,c40,9x8,k72,f1,tf32,nhwc n2,c24,9x8,k72,f2,p1,bf16)
 cliffless_test(emulated_gradient_loads LABELS emulated COMMAND ${run} --solver wgmma-gradient
                n3,c72,9x11,k72,f3x2,s1x2,d2x1,p2x0,fp16,nhwc,bwd-weights
                n2,c24,8x9,k40,f3,p1,bf16,bwd-weights n2,c136,8x9,k24,f1,fp16,bwd-weights)

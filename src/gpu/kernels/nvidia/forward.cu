@@ -12,6 +12,7 @@
 #include "gpu/kernels/nvidia/wgmma.cuh"
 using Engine = Wgmma<COLUMNS>;
 #else
+#include "gpu/kernels/nvidia/split_output.cuh"
 using Engine = Mma;
 #endif
 
@@ -29,6 +30,9 @@ template <int Fragments, int Channels> struct Consumer {
     // One group of products runs while the next one's operands are read. Longer groups hide more of
     // that, so a group is a whole step where the registers allow.
     static constexpr bool WHOLE_STEPS = HOPPER && SUMS + 40 * Fragments <= 168;
+    // mma.sync cannot borrow registers, so its largest tile would spill sums beside longer
+    // operands.
+    static constexpr bool BY_QUARTERS = !HOPPER && SUMS >= 128;
     static constexpr int REGISTERS = SUMS > 128 ? 208 : SUMS *Fragments > 64 ? 200 : 168;
     using Sums = float[Fragments][Channels / 2];
     using Output = WarpOutput<MATH, Fragments>;
@@ -73,6 +77,26 @@ template <int Fragments, int Channels> struct Consumer {
             read_as<false, Count>(address, first_half, halves);
     }
 
+    template <typename Weights>
+    DEVICE void multiply_by_quarters(const uint32_t *address, Weights b, int quarters) {
+#pragma unroll 1
+        for (int quarter = 0; quarter < quarters; quarter++) {
+            uint32_t a[Fragments][4];
+#pragma unroll
+            for (int f = 0; f < Fragments; f++) {
+                if (load == CLF_TC_PLANES)
+                    Reader::read<true>(address[f], quarter, a[f]);
+                else
+                    Reader::read<false>(address[f], quarter, a[f]);
+            }
+            if (load == CLF_TC_COPY || load == CLF_TC_PLANES) // as in multiply(), without TMA
+#pragma unroll
+                for (int f = 0; f < Fragments; f++)
+                    unbias_operand<MATH>(a[f]);
+            Engine::multiply<MATH>(sums, a, b, quarter);
+        }
+    }
+
     template <typename Weights> DEVICE void multiply(Half &a, Weights b, int half) {
         // Gathering and TMA round as they load; cp.async cannot.
         if (load == CLF_TC_COPY || (load == CLF_TC_PLANES && !maps_slabs(p)))
@@ -97,6 +121,23 @@ template <int Fragments, int Channels> struct Consumer {
             barrier_arrive(weights_to_release);
     }
 
+    // The first half has been read.
+    template <typename Weights>
+    DEVICE void multiply_by_halves(const uint32_t *address, Half *a, Weights b, bool whole) {
+        multiply(a[0], b, 0);
+        if constexpr (!WHOLE_STEPS) {
+            Engine::wait<1>();
+            read<1>(address, 1, a);
+            release_weights();
+        }
+        if (whole) {
+            multiply(a[1], b, 1);
+        } else { // an empty group, since the waits count them
+            Engine::begin();
+            Engine::commit();
+        }
+    }
+
     DEVICE uint32_t slab_start() const {
         return shared + p.slab_offset + slabs.stage * p.slab_bytes;
     }
@@ -111,25 +152,18 @@ template <int Fragments, int Channels> struct Consumer {
         if (new_slab)
             slabs.await_full();
         Half a[2];
-        read<WHOLE_STEPS ? 2 : 1>(address, 0, a);
+        if constexpr (!BY_QUARTERS)
+            read<WHOLE_STEPS ? 2 : 1>(address, 0, a);
         bool whole = shifts.block < p.in.whole_blocks;
         new_slab = shifts.next_tap(tap_start);
         auto b = Engine::weights_at(shared + weights.stage * Channels * CLF_TC_ROW_BYTES);
         uint32_t used = weights.empty();
         weights.await_full();
         weights.advance(p.weight_stages);
-        multiply(a[0], b, 0);
-        if constexpr (!WHOLE_STEPS) {
-            Engine::wait<1>();
-            read<1>(address, 1, a);
-            release_weights();
-        }
-        if (whole) {
-            multiply(a[1], b, 1);
-        } else { // an empty group, since the waits count them
-            Engine::begin();
-            Engine::commit();
-        }
+        if constexpr (BY_QUARTERS)
+            multiply_by_quarters(address, b, whole ? 4 : 2);
+        else
+            multiply_by_halves(address, a, b, whole);
         if (new_slab) {
             barrier_arrive(slabs.empty());
             slabs.advance(p.slab_stages);
@@ -198,6 +232,9 @@ template <int Fragments, int Channels> struct Consumer {
             staging = shared + p.staging_offset + warp * 2 * p.boxes.batch * Boxes::PIECE_BYTES;
             return boxes.write(finish_tile(), staging, staging_turn);
         }
+#else
+        if (p.splits.value > 1)
+            return write_pieces(p, tensors.y, tile, finish_tile(), split);
 #endif
         Output output(p, tensors, tile.group, tile.first_position + warp * Output::PIXELS, staging);
         uint32_t bias = output.fetch_bias(tile.first_channel);

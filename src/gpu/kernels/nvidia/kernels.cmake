@@ -22,6 +22,7 @@ foreach(math FLOAT16 BFLOAT16 TF32 SPLIT)
     # These only know how elements are stored.
     if(NOT math STREQUAL SPLIT)
         cliffless_cuda_module(add_splits.${suffix} ${here}/add_splits.cu ${any_card} ${defines})
+        cliffless_cuda_module(add_pieces.${suffix} ${here}/add_pieces.cu ${any_card} ${defines} HOPPER=0)
         cliffless_cuda_module(unfold.${suffix} ${here}/unfold.cu ${any_card} ${defines})
     endif()
 endforeach()

@@ -170,6 +170,15 @@ typedef struct clf_tc_forward {
     int32_t slab_offset, staging_offset, barrier_offset; /* in shared memory, after the weights */
 } clf_tc_forward;
 
+/* A forward pass that mma.sync splits leaves float32 sums in [group][positions][channels][split],
+ * in pieces that are a chunk wide. A piece holds each lane's sums in the order of its registers. */
+enum {
+    CLF_TC_SUM_PIECE_POSITIONS = 16,
+    CLF_TC_SUM_PIECE_QUADS = 4, /* of each lane */
+    CLF_TC_SUM_PIECE_BYTES = 4 * CLF_TC_SUM_PIECE_POSITIONS * CLF_TC_CHUNK_CHANNELS,
+    CLF_TC_PIECE_ADDING_WARPS = 4
+};
+
 /* The weight gradient multiplies slabs of x, without halos, by slabs of dy, summing over positions.
  * Each split of the positions leaves its float32 sums in [split][group][output channel][row], where
  * the rows are the channels of x's slabs in turn. A second kernel adds those up. */

@@ -4,6 +4,7 @@
 #include "core/dtype.h"
 #include "gpu/solvers/nvidia/unfold.h"
 
+#define MODEST_BYTES 0x1p26
 #define MOST_MMA_LANES 859.0 /* shared memory feeds mma.sync no faster */
 
 /* Cycles for 32 slots. A gather also pays for each cache line that one of its loads touches, less
@@ -69,6 +70,12 @@ double clf_fetching_cycles(const clf_gpu *gpu, double bytes, int64_t blocks) {
 
 double clf_moving_seconds(const clf_gpu *gpu, double bytes) {
     return bytes / gpu->device.bytes_per_second / MEMORY_EFFICIENCY;
+}
+
+bool clf_is_modest_workspace(const clf_problem *p, double bytes) {
+    clf_view weights = clf_problem_view(p, CLF_W);
+    double weight_bytes = (double)(clf_view_elements(&weights) * clf_dtype_size(p->dtype));
+    return bytes < clf_fmin(clf_fmax(MODEST_BYTES, 2 * weight_bytes), INT32_MAX);
 }
 
 double clf_unfolding_seconds(const clf_gpu *gpu, const clf_problem *p, const clf_tiling *t) {

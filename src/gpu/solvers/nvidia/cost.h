@@ -26,3 +26,6 @@ double clf_fetching_cycles(const clf_gpu *gpu, double bytes, int64_t blocks);
 double clf_moving_seconds(const clf_gpu *gpu, double bytes);
 double clf_unfolding_seconds(const clf_gpu *gpu, const clf_problem *problem,
                              const clf_tiling *tiling);
+
+/* Copies and pieces only buy speed, so they may not take a plan's workspace past a modest size. */
+bool clf_is_modest_workspace(const clf_problem *problem, double bytes);

@@ -1,6 +1,6 @@
 /* Forward and backward-data as an implicit GEMM on tensor cores, straight from the caller's layout:
  * with wgmma on Hopper, and with mma.sync from sm_80 on. The workspace holds weights that must be
- * rearranged, and then the input if it is unfolded. */
+ * rearranged, and then either the unfolded input or the pieces of split sums. */
 #include "gpu/solvers/nvidia/forward.h"
 
 #include "base/arithmetic.h"
@@ -25,10 +25,11 @@ typedef struct launcher {
 typedef struct state {
     launcher part[CLF_FORWARD_MOST_PARTS];
     int parts;
+    launcher adder; /* of pieces, if it has a kernel */
     clf_source x;
     clf_packer packer;
     clf_unfolder unfolder;
-    int64_t w_offset, unfolded_offset; /* bytes */
+    int64_t w_offset, unfolded_offset, pieces_offset; /* bytes */
     bool hopper;
 } state;
 
@@ -92,7 +93,7 @@ static void describe_launch(const clf_forward_work *work, const clf_forward_memo
     k->slab_offset = memory->slab_offset;
     k->staging_offset = memory->staging_offset;
     k->barrier_offset = memory->barrier_offset;
-    /* A cluster takes one tile; single blocks stay for many. */
+    /* Blocks that share a tile take only that one; others stay for many. */
     uint32_t splits = k->splits.value;
     int64_t blocks = splits > 1 ? k->tiles * splits : clf_min(k->tiles, work->gpu->device.threads);
     k->phases.blocks = clf_divisor_of(blocks);
@@ -100,7 +101,7 @@ static void describe_launch(const clf_forward_work *work, const clf_forward_memo
     self->launch = (clf_gpu_launch){.blocks = {(uint32_t)blocks, 1, 1},
                                     .threads = work->hopper ? CLF_WGMMA_THREADS : CLF_MMA_THREADS,
                                     .shared_bytes = (uint32_t)memory->total,
-                                    .cluster = splits,
+                                    .cluster = work->hopper ? splits : 1,
                                     .starts_early = true,
                                     .buffer_count = CLF_ROLES,
                                     .parameter_bytes = sizeof *k};
@@ -144,6 +145,30 @@ static clf_status build_input(clf_plan *plan, const clf_forward_work *work) {
     return clf_unfolder_build((clf_gpu *)plan->device, p, &work->tiling, &self->unfolder);
 }
 
+static clf_status build_adder(clf_plan *plan, const clf_forward_work *work) {
+    state *self = plan->state;
+    const clf_problem *p = &work->pass->forward;
+    clf_forward_part pieces = {
+        .config = plan->candidate.config,
+        .position_tiles = clf_ceil_div(work->tiling.positions, CLF_TC_SUM_PIECE_POSITIONS)};
+    pieces.config.value[CLF_FORWARD_CHANNELS] = CLF_TC_CHUNK_CHANNELS;
+    pieces.tiles =
+        p->groups * pieces.position_tiles * clf_ceil_div(p->out_channels, CLF_TC_CHUNK_CHANNELS);
+    describe_tiles(work, &pieces, &self->adder.parameters);
+    self->adder.launch = (clf_gpu_launch){
+        .blocks = {(uint32_t)clf_ceil_div(pieces.tiles, CLF_TC_PIECE_ADDING_WARPS), 1, 1},
+        .threads = 32 * CLF_TC_PIECE_ADDING_WARPS,
+        .shared_bytes =
+            CLF_TC_PIECE_ADDING_WARPS * CLF_TC_SUM_PIECE_POSITIONS * CLF_TC_WIDE_PIXEL_BYTES,
+        .starts_early = true,
+        .buffer_count = CLF_ROLES,
+        .parameter_bytes = sizeof(clf_tc_forward)};
+    self->pieces_offset = (int64_t)plan->candidate.workspace_bytes -
+                          (int64_t)clf_forward_piece_bytes(work, &plan->candidate.config);
+    return clf_tc_kernel((clf_gpu *)plan->device, "add_pieces", clf_tc_type_name(p), "add_pieces",
+                         &self->adder.kernel);
+}
+
 static clf_status build(clf_plan *plan) {
     state *self = plan->state;
     clf_gpu *gpu = (clf_gpu *)plan->device;
@@ -166,6 +191,8 @@ static clf_status build(clf_plan *plan) {
         (form == CLF_PACKED_ROWS ? pass.w_offset : weights.start) * clf_dtype_size(p->dtype);
     if (form == CLF_PACKED_ROWS)
         CLF_TRY(clf_packer_build(gpu, &pass, &work.tiling, &self->packer));
+    if (clf_forward_adds_pieces(&work, &plan->candidate.config))
+        CLF_TRY(build_adder(plan, &work));
 
     clf_forward_part parts[CLF_FORWARD_MOST_PARTS];
     self->parts = clf_forward_parts_of(&work, &plan->candidate.config, parts);
@@ -201,6 +228,16 @@ static clf_status fit_to_pointers(const clf_gpu *gpu, const state *self, const l
                                     self->hopper ? &k->x_map : NULL);
 }
 
+static clf_status launch_part(clf_gpu *gpu, const state *self, const launcher *part,
+                              const clf_buffer tensor[CLF_ROLES], void *stream) {
+    clf_tc_forward parameters = part->parameters;
+    CLF_TRY(fit_to_pointers(gpu, self, part, tensor, &parameters));
+    clf_gpu_launch launch = part->launch;
+    memcpy(launch.buffers, tensor, CLF_ROLES * sizeof *tensor);
+    launch.parameters = &parameters;
+    return gpu->ops->launch(gpu, part->kernel, &launch, stream);
+}
+
 static clf_status run(const clf_plan *plan, const clf_operands *operands) {
     const state *self = plan->state;
     clf_gpu *gpu = (clf_gpu *)plan->device;
@@ -223,15 +260,16 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
         CLF_TRY(clf_unfolder_run(gpu, &self->unfolder, tensor[CLF_X], unfolded, operands->stream));
         tensor[CLF_X] = unfolded;
     }
-    for (const launcher *part = self->part; part < self->part + self->parts; part++) {
-        clf_tc_forward parameters = part->parameters;
-        CLF_TRY(fit_to_pointers(gpu, self, part, tensor, &parameters));
-        clf_gpu_launch launch = part->launch;
-        memcpy(launch.buffers, tensor, sizeof tensor);
-        launch.parameters = &parameters;
-        CLF_TRY(gpu->ops->launch(gpu, part->kernel, &launch, operands->stream));
-    }
-    return CLF_OK;
+    clf_buffer result = tensor[CLF_Y];
+    if (self->adder.kernel)
+        tensor[CLF_Y] = clf_buffer_at(operands->workspace, self->pieces_offset);
+    for (int i = 0; i < self->parts; i++)
+        CLF_TRY(launch_part(gpu, self, &self->part[i], tensor, operands->stream));
+    if (!self->adder.kernel)
+        return CLF_OK;
+    tensor[CLF_X] = tensor[CLF_Y];
+    tensor[CLF_Y] = result;
+    return launch_part(gpu, self, &self->adder, tensor, operands->stream);
 }
 
 static const char *offer_wgmma(const clf_device *device, const clf_problem *problem,
@@ -246,14 +284,15 @@ static const char *offer_mma(const clf_device *device, const clf_problem *proble
     return clf_forward_offer(clf_gpu_of(device), false, problem, candidates);
 }
 
-#define FORWARD_SOLVER(own_name, own_offer)                                                        \
+#define FORWARD_SOLVER(own_name, own_version, own_offer)                                           \
     {                                                                                              \
-        .name = (own_name), .family = "tensor-core", .version = 2, .ranks_closely = true,          \
+        .name = (own_name), .family = "tensor-core", .version = (own_version),                     \
+        .ranks_closely = true,                                                                     \
         .config_names = {"positions", "channels", "splits",  "load", "halos",                      \
                          "strip",     "weights",  "unfolds", "tail"},                              \
         .offer = (own_offer), .build = build, .state_bytes = sizeof(state), .pack = pack,          \
         .run = run                                                                                 \
     }
 
-const clf_solver clf_wgmma_solver = FORWARD_SOLVER("wgmma", offer_wgmma);
-const clf_solver clf_mma_solver = FORWARD_SOLVER("mma", offer_mma);
+const clf_solver clf_wgmma_solver = FORWARD_SOLVER("wgmma", 2, offer_wgmma);
+const clf_solver clf_mma_solver = FORWARD_SOLVER("mma", 3, offer_mma);

@@ -49,6 +49,13 @@ enum { CLF_FORWARD_MOST_PARTS = 2 };
 int clf_forward_parts_of(const clf_forward_work *work, const clf_config *config,
                          clf_forward_part parts[CLF_FORWARD_MOST_PARTS]);
 
+/* mma.sync has no clusters, so its splits meet in the workspace, and a last launch adds them up. */
+static inline bool clf_forward_adds_pieces(const clf_forward_work *work, const clf_config *config) {
+    return !work->hopper && config->value[CLF_FORWARD_SPLITS] > 1;
+}
+
+double clf_forward_piece_bytes(const clf_forward_work *work, const clf_config *config);
+
 /* So that two slabs leave room for the results and a few tiles of weights. */
 int64_t clf_forward_most_slots(const clf_gpu *gpu, const clf_problem *problem, int positions);
 
@@ -61,8 +68,8 @@ const char *clf_forward_offer(const clf_gpu *gpu, bool hopper, const clf_problem
 
 clf_variant_of clf_forward_variant;
 
-/* Blocks that can run at once, in clusters of `splits`. */
-int64_t clf_forward_resident_blocks(const clf_gpu *gpu, int splits);
+/* Blocks that can run at once, if `splits` of them share each tile. */
+int64_t clf_forward_resident_blocks(const clf_forward_work *work, int splits);
 
 /* The size of cluster that ends one wave of `tiles` soonest. */
 int clf_forward_quickest_splits(const clf_forward_work *work, int64_t tiles, int sums_in_a_tile);

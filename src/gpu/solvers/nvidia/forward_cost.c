@@ -54,9 +54,12 @@
 #define PACKING_TRAFFIC 3.98
 
 /* A cluster must sit within one group of multiprocessors. These are an H100's counts. */
-int64_t clf_forward_resident_blocks(const clf_gpu *gpu, int splits) {
+int64_t clf_forward_resident_blocks(const clf_forward_work *work, int splits) {
     static const int clusters_of_132[CLF_TC_MOST_SPLITS + 1] = {0, 132, 66, 39, 30, 22, 17, 15, 15};
-    return clf_max(gpu->device.threads * clusters_of_132[splits] / 132, 1) * splits;
+    int multiprocessors = work->gpu->device.threads;
+    if (!work->hopper)
+        return multiprocessors;
+    return clf_max(multiprocessors * clusters_of_132[splits] / 132, 1) * splits;
 }
 
 typedef struct block {
@@ -126,6 +129,11 @@ static double cluster_cycles(int splits, int sums_in_a_tile) {
     return CLUSTER + CLUSTER_MEMBER * splits + CLUSTER_SUM * sums_in_a_tile;
 }
 
+static double piece_cycles(const block *b) {
+    double widening = (double)sizeof(float) / (double)clf_dtype_size(b->pass->forward.dtype);
+    return TILE + STORED_BYTE * widening * tile_bytes(b);
+}
+
 static double store_cycles(const block *b) {
     const clf_problem *p = &b->pass->forward;
     const clf_epilogue *e = &p->epilogue;
@@ -174,7 +182,7 @@ int clf_forward_quickest_splits(const clf_forward_work *work, int64_t tiles, int
     double least = slab * (double)t->slabs;
     int best = 1;
     for (int splits = 2; splits <= clf_min(CLF_TC_MOST_SPLITS, t->slabs) &&
-                         tiles * splits <= clf_forward_resident_blocks(work->gpu, splits);
+                         tiles * splits <= clf_forward_resident_blocks(work, splits);
          splits++) {
         double cycles =
             slab * (double)clf_ceil_div(t->slabs, splits) + cluster_cycles(splits, sums_in_a_tile);
@@ -215,12 +223,14 @@ static double launch_seconds(const clf_forward_work *work, const clf_forward_par
         b.tiling.load = CLF_TC_TMA_PIXELS;
         b.tiling.copies_words = false;
     }
-    double waves = (double)clf_ceil_div(b.count, clf_forward_resident_blocks(gpu, b.splits));
+    double waves = (double)clf_ceil_div(b.count, clf_forward_resident_blocks(work, b.splits));
     double steps = (double)clf_ceil_div(tiling->slabs, b.splits) * (double)tiling->taps /
                    (double)clf_volume(tiling->classes) * longest_share(&b, waves) / waves;
     double start = LAUNCH + clf_gathers(&b.tiling) * FIRST_GATHER +
                    clf_slab_cycles(&b.pass->forward, &b.tiling, b.slots);
-    double storing = b.memory->staging_batch ? box_cycles(&b) : store_cycles(&b);
+    double storing = clf_forward_adds_pieces(work, &part->config) ? piece_cycles(&b)
+                     : b.memory->staging_batch                    ? box_cycles(&b)
+                                                                  : store_cycles(&b);
     double computing = waves *
                        (clf_overlapped(steps * step_cycles(&b), background_cycles(&b)) + storing) *
                        clf_cycle_seconds(gpu);
@@ -242,6 +252,11 @@ double clf_forward_seconds(const clf_forward_work *work, const clf_forward_part 
                        clf_moving_seconds(work->gpu, clf_packed_weight_bytes(p, &work->tiling));
     if (value[CLF_FORWARD_UNFOLDS])
         seconds += clf_unfolding_seconds(work->gpu, p, &work->tiling);
+    /* Not fitted: a second launch, which is priced as a tail, and the pieces' way there and back.
+     */
+    if (clf_forward_adds_pieces(work, &parts->config))
+        seconds += TAIL_SECONDS +
+                   2 * clf_moving_seconds(work->gpu, clf_forward_piece_bytes(work, &parts->config));
     for (int i = 0; i < count; i++)
         seconds += launch_seconds(work, &parts[i]);
     return seconds;

@@ -73,12 +73,13 @@ bool clf_forward_memory_of(const clf_forward_work *work, const clf_config *confi
                               .held_chunks = 1};
     int spare = gpu->max_shared_bytes - CLF_TC_BARRIER_BYTES - m->slab_stages * m->slab_bytes -
                 m->weight_stages * weight_bytes;
-    /* A cluster lays its tile's sums over the stages, and stages its results after them. */
-    bool clustered = value[CLF_FORWARD_SPLITS] > 1;
-    int staging = staging_bytes(&work->pass->forward, positions);
-    if (spare < (clustered ? 0 : staging))
+    /* A cluster lays its tile's sums over the stages, and stages its results after them. Pieces go
+     * to the workspace straight from the registers. */
+    bool is_split = value[CLF_FORWARD_SPLITS] > 1, clustered = is_split && work->hopper;
+    int staging = is_split && !clustered ? 0 : staging_bytes(&work->pass->forward, positions);
+    if (spare < (is_split ? 0 : staging))
         return false;
-    if (!clustered)
+    if (!is_split)
         spare -= staging = stage_results(work, value, spare, m);
     /* Where several taps read a slab, steps wait on the weights more than on the level 1 cache. */
     if (has_long_slabs(&work->tiling) && m->weight_stages == AMPLE_WEIGHT_STAGES - 1 &&

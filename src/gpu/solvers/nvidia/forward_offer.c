@@ -1,5 +1,5 @@
 /* Lists the tensor-core forward kernel's candidates: each tile, with the tiling that loads least,
- * whole and split over a cluster. */
+ * whole and split over several blocks. */
 #include "base/arithmetic.h"
 #include "core/dtype.h"
 #include "gpu/kernels/nvidia/forward_tiles.h"
@@ -44,7 +44,8 @@ int clf_forward_variant(const clf_candidate *candidate) {
     const tile *t =
         find_tile(candidate->solver == &clf_wgmma_solver, value[CLF_FORWARD_POSITIONS],
                   value[CLF_FORWARD_CHANNELS], value[CLF_FORWARD_WEIGHTS] == CLF_RAW_COLUMNS);
-    return CLF_FORWARD_VARIANTS + 2 * (int)(t - all_tiles) + value[CLF_FORWARD_UNFOLDS];
+    bool has_helper = t->hopper ? value[CLF_FORWARD_UNFOLDS] : value[CLF_FORWARD_SPLITS] > 1;
+    return CLF_FORWARD_VARIANTS + 2 * (int)(t - all_tiles) + has_helper;
 }
 
 typedef struct shape {
@@ -181,9 +182,12 @@ static bool count_bytes(const clf_forward_work *work, clf_candidate *candidate) 
     double packed = value[CLF_FORWARD_WEIGHTS] == CLF_PACKED_ROWS
                         ? clf_packed_weight_bytes(p, &work->tiling)
                         : 0;
-    double unfolded = value[CLF_FORWARD_UNFOLDS] ? clf_unfolded_bytes(p, &work->tiling) : 0;
-    double workspace = (p->packed ? 0 : packed) + unfolded;
-    if (packed / 16 > CLF_TC_LARGEST_COUNT || (unfolded > 0 && !clf_may_unfold(p, workspace)))
+    double optional = value[CLF_FORWARD_UNFOLDS]
+                          ? clf_unfolded_bytes(p, &work->tiling)
+                          : clf_forward_piece_bytes(work, &candidate->config);
+    double workspace = (p->packed ? 0 : packed) + optional;
+    if (packed / 16 > CLF_TC_LARGEST_COUNT ||
+        (optional > 0 && !clf_is_modest_workspace(p, workspace)))
         return false;
     candidate->workspace_bytes = (size_t)workspace;
     candidate->packed_bytes = p->packed ? (size_t)packed : 0;
@@ -200,9 +204,8 @@ static void offer_splits(const listing *l) {
     if (tiles > CLF_TC_LARGEST_COUNT)
         return;
     int offered = 0;
-    for (int splits = (int)clf_min(l->work.hopper ? CLF_TC_MOST_SPLITS : 1, t->slabs); splits > 0;
-         splits--) {
-        int64_t resident = clf_forward_resident_blocks(l->work.gpu, splits);
+    for (int splits = (int)clf_min(CLF_TC_MOST_SPLITS, t->slabs); splits > 0; splits--) {
+        int64_t resident = clf_forward_resident_blocks(&l->work, splits);
         if (splits > 1 && (offered == 2 || tiles * splits > resident * (splits == 2 ? 3 : 1) ||
                            clf_ceil_div(t->slabs, splits) == clf_ceil_div(t->slabs, splits - 1)))
             continue;

@@ -24,6 +24,16 @@ static bool cut_off_tail(const clf_forward_work *work, clf_forward_part *body,
     return clf_forward_memory_of(work, &tail->config, &tail->memory);
 }
 
+double clf_forward_piece_bytes(const clf_forward_work *work, const clf_config *config) {
+    const clf_problem *p = &work->pass->forward;
+    if (!clf_forward_adds_pieces(work, config))
+        return 0;
+    return (double)p->groups *
+           (double)clf_ceil_div(work->tiling.positions, CLF_TC_SUM_PIECE_POSITIONS) *
+           (double)clf_ceil_div(p->out_channels, CLF_TC_CHUNK_CHANNELS) *
+           config->value[CLF_FORWARD_SPLITS] * CLF_TC_SUM_PIECE_BYTES;
+}
+
 int clf_forward_parts_of(const clf_forward_work *work, const clf_config *config,
                          clf_forward_part parts[CLF_FORWARD_MOST_PARTS]) {
     int64_t along = clf_ceil_div(work->tiling.positions, config->value[CLF_FORWARD_POSITIONS]);

@@ -1,6 +1,7 @@
 /* Lists the tensor-core weight gradient's candidates: ways to load the factors, tiles and splits.
  */
 #include "base/arithmetic.h"
+#include "gpu/solvers/nvidia/cost.h"
 #include "gpu/solvers/nvidia/gradient.h"
 #include "gpu/solvers/nvidia/tensor_map.h"
 #include "gpu/solvers/nvidia/unfold.h"
@@ -108,7 +109,7 @@ static void offer_splits(const clf_gpu *gpu, bool hopper, const clf_factor *x, c
         value[CLF_GRADIENT_SPLITS] = (int32_t)splits;
         double copies = x->copied_bytes + dy->copied_bytes;
         double workspace = copies + sums * (double)splits * sizeof(float);
-        if (copies == 0 || clf_may_unfold(p, workspace))
+        if (copies == 0 || clf_is_modest_workspace(p, workspace))
             clf_offer(candidates,
                       (clf_candidate){.config = config,
                                       .seconds = clf_gradient_seconds(gpu, hopper, x, dy, &config),

@@ -4,16 +4,8 @@
 #include "base/error.h"
 #include "core/dtype.h"
 
-#define MODEST_BYTES 0x1p26
-
 double clf_unfolded_bytes(const clf_problem *p, const clf_tiling *t) {
     return (double)p->groups * (double)t->positions * (double)t->slabs * CLF_TC_ROW_BYTES;
-}
-
-bool clf_may_unfold(const clf_problem *p, double workspace_bytes) {
-    clf_view weights = clf_problem_view(p, CLF_W);
-    double weight_bytes = (double)(clf_view_elements(&weights) * clf_dtype_size(p->dtype));
-    return workspace_bytes < clf_fmin(clf_fmax(MODEST_BYTES, 2 * weight_bytes), INT32_MAX);
 }
 
 clf_strides clf_unfolded_strides(const clf_problem *p, const clf_tiling *t) {

@@ -12,9 +12,6 @@ typedef struct clf_unfolder {
 
 double clf_unfolded_bytes(const clf_problem *problem, const clf_tiling *tiling);
 
-/* Copies only buy speed, so they may not take a plan's workspace past a modest size. */
-bool clf_may_unfold(const clf_problem *problem, double workspace_bytes);
-
 /* The strides of that matrix, as a tensor with the output's pixels. */
 clf_strides clf_unfolded_strides(const clf_problem *problem, const clf_tiling *tiling);
 
