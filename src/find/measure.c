@@ -82,7 +82,8 @@ static double mounting_time(const contest *c, int index) {
         return c->heat.mounted == index ? 0 : c->heat.mount_seconds[index];
     double own = (double)c->entry[index].candidate.packed_bytes;
     double leaders = (double)c->entry[c->leader].candidate.packed_bytes;
-    return c->heat.mount_seconds[c->leader] * (leaders > 0 ? own / leaders : 1);
+    return c->heat.mount_seconds[c->leader] * (leaders > 0 ? own / leaders : 1) +
+           clf_rig_growth_seconds(&c->heat.rig, c->entry[index].candidate.workspace_bytes);
 }
 
 static bool can_afford(const contest *c, int index, double run_seconds) {

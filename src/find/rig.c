@@ -153,6 +153,12 @@ static clf_status reserve(clf_rig *rig, clf_scratch *scratch, size_t bytes) {
     return CLF_OK;
 }
 
+double clf_rig_growth_seconds(const clf_rig *rig, size_t workspace_bytes) {
+    const double seconds_a_byte = 0.6e-9; /* small pages, in a virtual machine */
+    bool grows = is_host(rig) && clf_workspace_to_ask(workspace_bytes) > rig->workspace.bytes;
+    return grows ? seconds_a_byte * (double)workspace_bytes : 0;
+}
+
 clf_status clf_rig_mount(clf_rig *rig, const clf_plan *plan) {
     clf_device *device = rig->device;
     rig->plan = plan;

@@ -37,6 +37,9 @@ static inline float clf_round_to(clf_dtype dtype, float value) {
 clf_status clf_rig_open(clf_rig *rig, clf_device *device, const clf_problem *problem);
 void clf_rig_close(clf_rig *rig);
 
+/* Roughly what mounting will spend on touching fresh host pages, for a workspace of this size. */
+double clf_rig_growth_seconds(const clf_rig *rig, size_t workspace_bytes);
+
 /* Allocates the plan's workspace and packs its weights, in place of the last plan's. */
 clf_status clf_rig_mount(clf_rig *rig, const clf_plan *plan);
 

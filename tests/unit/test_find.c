@@ -2,6 +2,7 @@
 #include "planning.h"
 
 #include <math.h>
+#include <stdio.h>
 
 static clf_search *search_for(mock_device *mock, const clf_plan_options *options) {
     clf_conv_desc conv = parsed(MOCK_PROBLEM);
@@ -79,6 +80,22 @@ TEST(the_search_costs_at_most_ten_runs_of_the_winner) {
     assert_in_range((int)ceil(spent / script[mock_id(plan)].actual), 6, 10);
     clf_plan_destroy(plan);
     clf_device_close(&mock->device);
+}
+
+TEST(a_workspace_that_takes_longer_to_touch_than_the_budget_is_not_tried) {
+    for (int huge = 0; huge < 2; huge++) {
+        const mock_candidate script[] = {
+            {.estimate = 1e-3, .actual = 1e-3},
+            {.estimate = 1.1e-3, .actual = 1.2e-3, .workspace = huge ? (size_t)1 << 40 : 1 << 10}};
+        mock_device *mock = mock_open(script);
+        snprintf(mock->device.name, sizeof mock->device.name, "cpu");
+        clf_search *search = search_for(
+            mock, OPTIONS(.find = CLF_FIND_MEASURE, .flags = CLF_PLAN_RETUNE, .find_seconds = 100));
+        assert_string_equal(entry_of(search, 1).reason,
+                            huge ? "the time budget was spent" : "was slower");
+        clf_search_destroy(search);
+        clf_device_close(&mock->device);
+    }
 }
 
 TEST(losers_run_once_and_close_rivals_again) {
@@ -270,6 +287,7 @@ int main(void) {
         planning_test(measuring_finds_the_upset_and_never_launches_the_hopeless),
         planning_test(a_slow_surprise_is_met_only_on_a_slice),
         planning_test(the_search_costs_at_most_ten_runs_of_the_winner),
+        planning_test(a_workspace_that_takes_longer_to_touch_than_the_budget_is_not_tried),
         planning_test(losers_run_once_and_close_rivals_again),
         planning_test(close_estimates_spare_trials_only_once_they_prove_close),
         planning_test(a_faulty_candidate_cannot_win),
