@@ -3,10 +3,10 @@
  * gradient, a second clears them first. */
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/hash.h"
 #include "core/dtype.h"
 #include "core/plan.h"
 
-/* The child's place among the cropped layer's candidates. */
 enum { CHILD };
 
 enum { MOST_OFFERED = 4 };
@@ -41,6 +41,13 @@ static crop crop_of(const clf_problem *given) {
     }
     clf_problem_normalize(p);
     return c;
+}
+
+/* Names a child in a configuration. Its place in the list would not do: a record must follow it
+ * when other candidates come and go, and must lapse when its solver is upgraded. */
+static int32_t fingerprint(const clf_candidate *child) {
+    uint64_t solver = clf_hash_text((uint64_t)child->solver->version, child->solver->name);
+    return (int32_t)(clf_hash(solver, &child->config, sizeof child->config) >> 33);
 }
 
 static bool needs_clearing(const clf_problem *problem) {
@@ -78,7 +85,7 @@ static const char *offer(const clf_device *device, const clf_problem *problem,
         clf_candidate candidate = list.item[i];
         if (i >= MOST_OFFERED && candidate.workspace_bytes > leanest / 2)
             continue;
-        candidate.config = (clf_config){.value[CHILD] = i};
+        candidate.config = (clf_config){.value[CHILD] = fingerprint(&list.item[i])};
         candidate.seconds += clearing;
         clf_offer(candidates, candidate);
         if (candidate.workspace_bytes < leanest)
@@ -100,9 +107,12 @@ static clf_status build(clf_plan *plan) {
         CLF_TRY(clf_plan_build(plan->device, &empty, &list.item[0], &self->clearing));
     }
     clf_list_candidates(plan->device, &c.problem, SIZE_MAX, &list);
-    int index = plan->candidate.config.value[CHILD];
-    /* A kernel that has been set aside since the offer moves the others up. */
-    if (index >= list.count || list.item[index].workspace_bytes > plan->candidate.workspace_bytes ||
+    int index = 0;
+    while (index < list.count &&
+           fingerprint(&list.item[index]) != plan->candidate.config.value[CHILD])
+        index++;
+    /* A kernel may have been set aside since the offer. */
+    if (index == list.count || list.item[index].workspace_bytes > plan->candidate.workspace_bytes ||
         list.item[index].packed_bytes != plan->candidate.packed_bytes)
         return clf_fail(CLF_UNSUPPORTED, "the cropped layer's candidates have changed");
     self->w_offset = c.w_offset;
@@ -134,7 +144,7 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
 const clf_solver clf_cropped_solver = {
     .name = "cropped",
     .family = "cropped",
-    .version = 1,
+    .version = 2,
     .config_names = {"child"},
     .offer = offer,
     .build = build,

@@ -246,6 +246,35 @@ TEST(a_new_resolution_follows_the_nearest_tuned_one) {
     clf_device_close(&mock->device);
 }
 
+/* The entry that is chosen for a layer with idle taps. */
+static clf_search_entry cropped_choice(mock_device *mock, const clf_plan_options *options,
+                                       clf_plan_source source) {
+    clf_conv_desc conv = parsed("n1,c4,1x256,k4,f3x1,p1x0");
+    clf_search *search = NULL;
+    clf_search_info info = {.size = sizeof info};
+    mock->table[NEVER] = &clf_cropped_solver;
+    assert_ok(clf_search_create(&mock->device, &conv, options, &search));
+    assert_ok(clf_search_get_info(search, &info));
+    assert_int_equal(info.source, source);
+    clf_search_entry entry = entry_of(search, info.chosen);
+    clf_search_destroy(search);
+    return entry;
+}
+
+TEST(a_record_of_a_cropped_layer_follows_its_child) {
+    const mock_candidate script[] = {
+        {.solver = ALPHA, .estimate = 1.0, .actual = 1.5},
+        {.solver = BETA, .estimate = 1.2, .actual = 1.0},
+        {.solver = GAMMA, .estimate = 1.1, .actual = 2, .withdrawn = true}};
+    mock_device *mock = mock_open(script);
+    assert_true(cropped_choice(mock, MEASURE, CLF_SOURCE_MEASURED).estimated_seconds == 1.2);
+    mock->candidate[2].withdrawn = false;
+    assert_true(cropped_choice(mock, NULL, CLF_SOURCE_DATABASE).estimated_seconds == 1.2);
+    mock->solver[BETA].version++;
+    assert_true(cropped_choice(mock, NULL, CLF_SOURCE_ESTIMATE).estimated_seconds == 1.0);
+    clf_device_close(&mock->device);
+}
+
 TEST(the_log_has_a_replayable_line_for_each_new_plan) {
     setenv("CLIFFLESS_LOG", in_scratch("log"), 1);
     mock_device *mock = mock_open(mock_upset);
@@ -299,6 +328,7 @@ int main(void) {
         planning_test(solvers_and_families_are_forced_or_switched_off),
         planning_test(a_solver_that_is_switched_off_serves_no_child_plan),
         planning_test(a_new_resolution_follows_the_nearest_tuned_one),
+        planning_test(a_record_of_a_cropped_layer_follows_its_child),
         planning_test(the_log_has_a_replayable_line_for_each_new_plan),
         planning_test(a_trial_sees_wrong_unwritten_and_inexact_results),
     };
