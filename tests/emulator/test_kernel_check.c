@@ -66,8 +66,11 @@ static clf_status count_check(clf_device *device, const clf_problem *problem,
 TEST(every_variant_has_a_probe) {
     static const clf_solver *const solvers[] = {
         &clf_wgmma_solver, &clf_mma_solver, &clf_wgmma_gradient_solver, &clf_mma_gradient_solver};
-    for (int hopper = 0; hopper < 2; hopper++) {
+    for (int card = 0; card < 3; card++) {
+        bool hopper = card == 2;
         clf_device *device = open_untried(hopper ? "sm_90" : "sm_86");
+        if (card == 0)
+            device->threads = 1;
         ((clf_gpu *)device)->check = count_check;
         clf_random random = {1};
         for (int i = 0; i < 40000; i++) {

@@ -26,13 +26,16 @@ static void ask(const clf_solver *solver, const char *text) {
 
 /* In one block, these 600,000 terms would drift past TF32's bound. */
 TEST(a_very_long_sum_is_split_or_declined) {
-    ask(&clf_wgmma_solver, "c600000,4x4,k8,f1,tf32,nhwc");
-    assert_true(offers.count > 0);
-    for (int i = 0; i < offers.count; i++)
-        assert_true(offers.item[i].config.value[CLF_FORWARD_SPLITS] >= 5);
-    ask(&clf_mma_solver, "c600000,4x4,k8,f1,tf32,nhwc");
-    assert_int_equal(offers.count, 0);
-    ask(&clf_mma_solver, "c600000,4x4,k8,f1,fp32,nhwc");
+    for (int i = 0; i < 2; i++) {
+        const clf_solver *solver = i ? &clf_mma_solver : &clf_wgmma_solver;
+        ask(solver, "c600000,4x4,k8,f1,tf32,nhwc");
+        assert_true(offers.count > 0);
+        for (int j = 0; j < offers.count; j++)
+            assert_true(offers.item[j].config.value[CLF_FORWARD_SPLITS] >= 5);
+        ask(solver, "c2000000,4x4,k8,f1,tf32,nhwc");
+        assert_int_equal(offers.count, 0);
+    }
+    ask(&clf_mma_solver, "c2000000,4x4,k8,f1,fp32,nhwc");
     assert_true(offers.count > 0);
 }
 

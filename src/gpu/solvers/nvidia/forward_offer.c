@@ -205,7 +205,8 @@ static void offer_splits(const listing *l) {
         return;
     int offered = 0;
     for (int splits = (int)clf_min(CLF_TC_MOST_SPLITS, t->slabs); splits > 0; splits--) {
-        int64_t resident = clf_forward_resident_blocks(&l->work, splits);
+        /* The probes of check.c must split too, however small a share of a GPU this is. */
+        int64_t resident = clf_max(clf_forward_resident_blocks(&l->work, splits), 4);
         if (splits > 1 && (offered == 2 || tiles * splits > resident * (splits == 2 ? 3 : 1) ||
                            clf_ceil_div(t->slabs, splits) == clf_ceil_div(t->slabs, splits - 1)))
             continue;
