@@ -23,14 +23,13 @@ typedef struct launcher {
 } launcher;
 
 typedef struct state {
-    launcher part[CLF_FORWARD_MOST_PARTS];
+    launcher part[CLF_FORWARD_MOST_PARTS]; /* the second runs the tail, or else adds up pieces */
     int parts;
-    launcher adder; /* of pieces, if it has a kernel */
     clf_source x;
     clf_packer packer;
     clf_unfolder unfolder;
-    int64_t w_offset, unfolded_offset, pieces_offset; /* bytes */
-    bool hopper;
+    int64_t w_offset, scratch_offset; /* bytes */
+    bool hopper, adds_pieces;
 } state;
 
 static clf_tc_epilogue epilogue_of(const clf_epilogue *e) {
@@ -140,22 +139,13 @@ static clf_status build_input(clf_plan *plan, const clf_forward_work *work) {
     clf_problem unfolded = clf_unfolded_problem(p, &work->tiling);
     self->x = clf_source_of(&unfolded, &(clf_tiling){.load = CLF_TC_TMA_PIXELS},
                             value[CLF_FORWARD_POSITIONS]);
-    self->unfolded_offset =
-        (int64_t)plan->candidate.workspace_bytes - (int64_t)clf_unfolded_bytes(p, &work->tiling);
     return clf_unfolder_build((clf_gpu *)plan->device, p, &work->tiling, &self->unfolder);
 }
 
-static clf_status build_adder(clf_plan *plan, const clf_forward_work *work) {
-    state *self = plan->state;
-    const clf_problem *p = &work->pass->forward;
-    clf_forward_part pieces = {
-        .config = plan->candidate.config,
-        .position_tiles = clf_ceil_div(work->tiling.positions, CLF_TC_SUM_PIECE_POSITIONS)};
-    pieces.config.value[CLF_FORWARD_CHANNELS] = CLF_TC_CHUNK_CHANNELS;
-    pieces.tiles =
-        p->groups * pieces.position_tiles * clf_ceil_div(p->out_channels, CLF_TC_CHUNK_CHANNELS);
-    describe_tiles(work, &pieces, &self->adder.parameters);
-    self->adder.launch = (clf_gpu_launch){
+static clf_status build_adder(const clf_plan *plan, const clf_forward_work *work, launcher *self) {
+    clf_forward_part pieces = clf_forward_pieces_of(work, &plan->candidate.config);
+    describe_tiles(work, &pieces, &self->parameters);
+    self->launch = (clf_gpu_launch){
         .blocks = {(uint32_t)clf_ceil_div(pieces.tiles, CLF_TC_PIECE_ADDING_WARPS), 1, 1},
         .threads = 32 * CLF_TC_PIECE_ADDING_WARPS,
         .shared_bytes =
@@ -163,10 +153,8 @@ static clf_status build_adder(clf_plan *plan, const clf_forward_work *work) {
         .starts_early = true,
         .buffer_count = CLF_ROLES,
         .parameter_bytes = sizeof(clf_tc_forward)};
-    self->pieces_offset = (int64_t)plan->candidate.workspace_bytes -
-                          (int64_t)clf_forward_piece_bytes(work, &plan->candidate.config);
-    return clf_tc_kernel((clf_gpu *)plan->device, "add_pieces", clf_tc_type_name(p), "add_pieces",
-                         &self->adder.kernel);
+    return clf_tc_kernel((clf_gpu *)plan->device, "add_pieces",
+                         clf_tc_type_name(&work->pass->forward), "add_pieces", &self->kernel);
 }
 
 static clf_status build(clf_plan *plan) {
@@ -182,6 +170,8 @@ static clf_status build(clf_plan *plan) {
                                            value[CLF_FORWARD_HALOS], value[CLF_FORWARD_STRIP]),
                              .hopper = self->hopper};
     work.slots = clf_slab_slots(p, &work.tiling, value[CLF_FORWARD_POSITIONS]);
+    self->scratch_offset = (int64_t)plan->candidate.workspace_bytes -
+                           (int64_t)clf_forward_scratch_bytes(&work, &plan->candidate.config);
     CLF_TRY(build_input(plan, &work));
 
     clf_weight_form form = (clf_weight_form)value[CLF_FORWARD_WEIGHTS];
@@ -191,8 +181,9 @@ static clf_status build(clf_plan *plan) {
         (form == CLF_PACKED_ROWS ? pass.w_offset : weights.start) * clf_dtype_size(p->dtype);
     if (form == CLF_PACKED_ROWS)
         CLF_TRY(clf_packer_build(gpu, &pass, &work.tiling, &self->packer));
-    if (clf_forward_adds_pieces(&work, &plan->candidate.config))
-        CLF_TRY(build_adder(plan, &work));
+    self->adds_pieces = clf_forward_adds_pieces(&work, &plan->candidate.config);
+    if (self->adds_pieces)
+        CLF_TRY(build_adder(plan, &work, &self->part[1]));
 
     clf_forward_part parts[CLF_FORWARD_MOST_PARTS];
     self->parts = clf_forward_parts_of(&work, &plan->candidate.config, parts);
@@ -255,21 +246,21 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
         CLF_TRY(pack(plan, tensor[CLF_W], operands->workspace, operands->stream));
         tensor[CLF_W] = operands->workspace;
     }
+    clf_buffer scratch = clf_buffer_at(operands->workspace, self->scratch_offset);
     if (self->unfolder.kernel) {
-        clf_buffer unfolded = clf_buffer_at(operands->workspace, self->unfolded_offset);
-        CLF_TRY(clf_unfolder_run(gpu, &self->unfolder, tensor[CLF_X], unfolded, operands->stream));
-        tensor[CLF_X] = unfolded;
+        CLF_TRY(clf_unfolder_run(gpu, &self->unfolder, tensor[CLF_X], scratch, operands->stream));
+        tensor[CLF_X] = scratch;
     }
     clf_buffer result = tensor[CLF_Y];
-    if (self->adder.kernel)
-        tensor[CLF_Y] = clf_buffer_at(operands->workspace, self->pieces_offset);
+    if (self->adds_pieces)
+        tensor[CLF_Y] = scratch;
     for (int i = 0; i < self->parts; i++)
         CLF_TRY(launch_part(gpu, self, &self->part[i], tensor, operands->stream));
-    if (!self->adder.kernel)
+    if (!self->adds_pieces)
         return CLF_OK;
-    tensor[CLF_X] = tensor[CLF_Y];
+    tensor[CLF_X] = scratch;
     tensor[CLF_Y] = result;
-    return launch_part(gpu, self, &self->adder, tensor, operands->stream);
+    return launch_part(gpu, self, &self->part[1], tensor, operands->stream);
 }
 
 static const char *offer_wgmma(const clf_device *device, const clf_problem *problem,

@@ -54,7 +54,11 @@ static inline bool clf_forward_adds_pieces(const clf_forward_work *work, const c
     return !work->hopper && config->value[CLF_FORWARD_SPLITS] > 1;
 }
 
-double clf_forward_piece_bytes(const clf_forward_work *work, const clf_config *config);
+/* That launch, whose tiles are the pieces. */
+clf_forward_part clf_forward_pieces_of(const clf_forward_work *work, const clf_config *config);
+
+/* What ends the workspace: the unfolded input, the pieces, or nothing. */
+double clf_forward_scratch_bytes(const clf_forward_work *work, const clf_config *config);
 
 /* So that two slabs leave room for the results and a few tiles of weights. */
 int64_t clf_forward_most_slots(const clf_gpu *gpu, const clf_problem *problem, int positions);

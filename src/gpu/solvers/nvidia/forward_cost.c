@@ -24,8 +24,7 @@
 #define MMA_LOADING 1.7
 #define UNEVEN_PHASES 0.7 /* tiles, by which the busiest block is above the mean */
 
-#define MEMORY_TRAFFIC 1.0 /* some of it stays in the cache */
-#define SPLIT_PLANE 68.4   /* for each warp's part of a line */
+#define SPLIT_PLANE 68.4 /* for each warp's part of a line */
 #define SPLIT_IN_TILE 243.0
 #define SPLIT_BY_TILES 165.0
 #define UNHIDDEN_STORING 0.193
@@ -238,7 +237,7 @@ static double launch_seconds(const clf_forward_work *work, const clf_forward_par
     double idle = waves * storing * clf_cycle_seconds(gpu) * (b.positions + b.channels) / 384;
     double bytes = (b.pass->bytes + split_sector_bytes(&b)) * (double)part->position_tiles /
                    (double)clf_ceil_div(tiling->positions, b.positions);
-    double moving = MEMORY_TRAFFIC * clf_moving_seconds(gpu, bytes) + UNHIDDEN_STORING * idle;
+    double moving = clf_moving_seconds(gpu, bytes) + UNHIDDEN_STORING * idle;
     return start * clf_cycle_seconds(gpu) + clf_overlapped(computing, moving);
 }
 
@@ -252,11 +251,11 @@ double clf_forward_seconds(const clf_forward_work *work, const clf_forward_part 
                        clf_moving_seconds(work->gpu, clf_packed_weight_bytes(p, &work->tiling));
     if (value[CLF_FORWARD_UNFOLDS])
         seconds += clf_unfolding_seconds(work->gpu, p, &work->tiling);
-    /* Not fitted: a second launch, which is priced as a tail, and the pieces' way there and back.
-     */
+    /* Not fitted: a second launch, priced as a tail, and the pieces' way there and back. */
     if (clf_forward_adds_pieces(work, &parts->config))
-        seconds += TAIL_SECONDS +
-                   2 * clf_moving_seconds(work->gpu, clf_forward_piece_bytes(work, &parts->config));
+        seconds +=
+            TAIL_SECONDS +
+            2 * clf_moving_seconds(work->gpu, clf_forward_scratch_bytes(work, &parts->config));
     for (int i = 0; i < count; i++)
         seconds += launch_seconds(work, &parts[i]);
     return seconds;

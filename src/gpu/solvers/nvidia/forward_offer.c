@@ -6,7 +6,6 @@
 #include "gpu/solvers/nvidia/cost.h"
 #include "gpu/solvers/nvidia/forward.h"
 #include "gpu/solvers/nvidia/solvers.h"
-#include "gpu/solvers/nvidia/unfold.h"
 
 typedef struct tile {
     int positions, channels;
@@ -182,12 +181,10 @@ static bool count_bytes(const clf_forward_work *work, clf_candidate *candidate) 
     double packed = value[CLF_FORWARD_WEIGHTS] == CLF_PACKED_ROWS
                         ? clf_packed_weight_bytes(p, &work->tiling)
                         : 0;
-    double optional = value[CLF_FORWARD_UNFOLDS]
-                          ? clf_unfolded_bytes(p, &work->tiling)
-                          : clf_forward_piece_bytes(work, &candidate->config);
-    double workspace = (p->packed ? 0 : packed) + optional;
+    double scratch = clf_forward_scratch_bytes(work, &candidate->config);
+    double workspace = (p->packed ? 0 : packed) + scratch;
     if (packed / 16 > CLF_TC_LARGEST_COUNT ||
-        (optional > 0 && !clf_is_modest_workspace(p, workspace)))
+        (scratch > 0 && !clf_is_modest_workspace(p, workspace)))
         return false;
     candidate->workspace_bytes = (size_t)workspace;
     candidate->packed_bytes = p->packed ? (size_t)packed : 0;
