@@ -124,7 +124,7 @@ bench-gpu: all
 	$(BUILD)/bench/gpu/gpu_host_time c64,32x32,k64,f1,fp16,nhwc c64,32x32,k64,f3,fp16 c64,32x32,k64,f3,g64
 	$(BENCH_PYTHON) bench/gpu/random_versus_cudnn.py --program $(BUILD)/cliffless --summary
 	$(BUILD)/bench/gpu/gpu_sweeps cuda fp16 bf16 fp32,tf32 fp32
-	python3 bench/gpu/mma_versus_wgmma.py $(BUILD) $(call files,sdxl sd15-unet-b1)
+	$(BENCH_PYTHON) bench/gpu/mma_versus_wgmma.py $(BUILD) $(call files,sdxl sd15-unet-b1)
 
 bench-opencl: all
 	$(NVIDIA_OPENCL) $(BENCH_PYTHON) bench/gpu/opencl_versus_cudnn.py --program $(BUILD)/cliffless \

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import argparse
-import json
 import statistics
 import subprocess
 from pathlib import Path
+
+from layers import read_workload
 
 LIKELIEST_CANDIDATES = 4
 SHORTEST_JUDGED_MICROSECONDS = 20
 
 
 def list_problems(build: Path, workloads: list[str], layout: str) -> list[str]:
-    options = ["--json", "--layout", layout, "--math", "tf32"]
-    listed = subprocess.check_output([build / "cliffless", "list", *options, *workloads], text=True)
-    return [json.loads(line)["problem"] for line in listed.splitlines()]
+    overrides = ["--layout", layout, "--math", "tf32"]
+    listed = (read_workload(build / "cliffless", path, overrides) for path in workloads)
+    return list(dict.fromkeys(problem for rows in listed for problem, _ in rows))
 
 
 def best_times(build: Path, problems: list[str], solver: str) -> dict[str, float]:
