@@ -140,20 +140,22 @@ def compare(name: str, work: Work, rounds: int, report: bool) -> None:
 def new_resolutions(device: torch.device) -> None:
     """An untimed decode at the same size first warms PyTorch's allocator and other operators."""
     model = stable_diffusion_vae().to(device)
-    stock = ours = again = 0.0
+    stock = ours = planning = 0.0
     for step in range(-1, 10):
         latents = torch.randn(1, 4, 66 + 4 * step, 122 - 4 * step, device=device)
         decode = partial(model.decode, latents)
         with torch.backends.cudnn.flags(enabled=False), cliffless.enable():
             decode()
+        cliffless.reset_stats()
         with cliffless.enable():
-            first, second = seconds(decode), seconds(decode)
+            first = seconds(decode)
         theirs = seconds(decode)
         if step >= 0:
-            stock, ours, again = stock + theirs, ours + first, again + second
+            stock, ours = stock + theirs, ours + first
+            planning += cliffless.stats()["planning_seconds"]
     print(
         f"ten first decodes: stock {1e3 * stock:.0f} ms, cliffless {1e3 * ours:.0f} ms, "
-        f"{stock / ours:.2f}x; a second decode is {1 - again / ours:.1%} shorter"
+        f"{stock / ours:.2f}x; of which planning is {planning / ours:.1%}"
     )
 
 

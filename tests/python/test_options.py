@@ -36,6 +36,14 @@ def test_weights_are_read_afresh_unless_frozen(device):
     assert_same(lambda: conv(x))
 
 
+def test_only_new_shapes_count_as_planning():
+    x, w = torch.randn(1, 3, 23, 19), torch.randn(7, 3, 5, 2)
+    for is_new in (True, False):
+        with routed():
+            torch.conv2d(x, w)
+        assert (cliffless.stats()["planning_seconds"] > 0) == is_new
+
+
 def test_packed_weights_are_bounded_and_go_with_their_model():
     conv = nn.Conv2d(8, 8, 3)
     frozen, sizes = cliffless.freeze(conv), []

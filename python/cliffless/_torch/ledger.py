@@ -20,6 +20,7 @@ lines: dict[tuple[str, str, bool], Line] = {}
 others = Line("", "", None)  # counts the problems that came after the ledger was full
 routed: Counter[str] = Counter()  # by operator
 fallbacks: Counter[str] = Counter()  # by reason
+planning_seconds = 0.0
 
 
 def line_for(device: str, problem: str, plan: Plan) -> Line:

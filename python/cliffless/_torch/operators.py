@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from time import perf_counter
 from typing import Any, Protocol
 
 import torch
@@ -67,7 +68,9 @@ class Operator:
         if route is None:
             if len(self.routes) >= MOST_ROUTES:
                 self.routes.clear()
+            start = perf_counter()
             route = self.routes[key] = self.new_route(keyset, arguments, tensors)
+            ledger.planning_seconds += perf_counter() - start
         if isinstance(route, str):
             ledger.fallbacks[route] += 1
             return self.original.call_boxed(keyset, *arguments)

@@ -14,12 +14,17 @@ from . import frozen, ledger, routing
 
 
 def stats() -> dict[str, Any]:
-    """Counts calls: `routed` by `operators`, `fallbacks` by `reasons`. Also `packed_bytes`."""
+    """Counts calls: `routed` by `operators`, `fallbacks` by `reasons`.
+
+    `planning_seconds` is the host time that went into new shapes, and `packed_bytes` the memory of
+    frozen weights.
+    """
     return {
         "routed": ledger.routed.total(),
         "fallbacks": ledger.fallbacks.total(),
         "operators": dict(ledger.routed),
         "reasons": dict(ledger.fallbacks),
+        "planning_seconds": ledger.planning_seconds,
         "packed_bytes": frozen.packed_bytes(),
     }
 
@@ -28,6 +33,7 @@ def reset_stats() -> None:
     """Starts the counts behind stats(), report() and record() afresh."""
     ledger.routed.clear()
     ledger.fallbacks.clear()
+    ledger.planning_seconds = 0.0
     for line in (*ledger.lines.values(), ledger.others):
         line.calls = 0
 
