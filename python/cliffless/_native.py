@@ -98,6 +98,7 @@ class Device:
 
 class Problem:
     def __init__(self, text: str) -> None:
+        self.given_text = text
         self.conv = (c_size_t * (_CONV_BYTES // ctypes.sizeof(c_size_t)))(_CONV_BYTES)
         check(_library.clf_conv_parse(text.encode(), self.conv))
 

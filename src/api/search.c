@@ -7,6 +7,7 @@ clf_status clf_search_create(clf_device *device, const clf_conv_desc *conv,
     *search = NULL;
     clf_request request;
     CLF_TRY(clf_import_request(device, conv, options, &request));
+    request.explains = true;
     CLF_TRY(clf_planner_search(device, &request, search));
     clf_search_explain(*search);
     return CLF_OK;

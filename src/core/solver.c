@@ -48,8 +48,7 @@ static const clf_solver empty_solver = {
 
 void clf_list_candidates(const clf_device *device, const clf_problem *problem, size_t max_workspace,
                          clf_candidates *candidates) {
-    candidates->count = 0;
-    candidates->max_workspace = max_workspace;
+    clf_clear_candidates(candidates, max_workspace);
     clf_view written = clf_problem_view(problem, clf_written_role(problem));
     if (clf_view_elements(&written) == 0) {
         candidates->offering = &empty_solver;

@@ -26,7 +26,19 @@ typedef struct clf_candidates {
     int count;
     const clf_solver *offering;
     size_t max_workspace;
+    bool only_leader; /* is wanted, so solvers may leave out what clf_is_outdone() */
 } clf_candidates;
+
+static inline void clf_clear_candidates(clf_candidates *candidates, size_t max_workspace) {
+    candidates->count = 0;
+    candidates->max_workspace = max_workspace;
+    candidates->only_leader = false;
+}
+
+/* Whether candidates are not worth estimating, if none of them can come to less than `seconds`. */
+static inline bool clf_is_outdone(const clf_candidates *candidates, double seconds) {
+    return candidates->only_leader && candidates->count && candidates->item[0].seconds < seconds;
+}
 
 /* The tensors of a run, by their role in the problem. Each is aligned to its element at least, the
  * packed weights to 16 bytes, and the workspace to CLF_WORKSPACE_ALIGNMENT. The residual may be the

@@ -67,6 +67,20 @@ static bool follow(clf_search *search, const clf_record_key *key, bool same_cand
     return true;
 }
 
+/* A restricted search's key depends on its candidates, which are not listed yet. */
+bool clf_search_may_have_advice(const clf_search *search) {
+    clf_database *database = &search->device->planner->database;
+    if (clf_database_is_empty(database))
+        return false;
+    if (search->request.max_workspace != SIZE_MAX || search->filter.excluded)
+        return true;
+    char text[CLF_CONV_TEXT_SIZE];
+    clf_record_key key = open_key(search, text);
+    clf_advice advice;
+    return clf_database_look_up(database, &key, &advice) ||
+           clf_database_look_near(database, &key, &advice);
+}
+
 bool clf_search_follow_record(clf_search *search) {
     if (clf_database_is_empty(&search->device->planner->database))
         return false;

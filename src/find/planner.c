@@ -96,6 +96,7 @@ clf_status clf_planner_request(const clf_device *device, const clf_plan_options 
     request->mode = options->find ? options->find : device->planner->mode;
     request->packed = options->flags & CLF_PLAN_PACKED_WEIGHTS;
     request->retune = (options->flags & CLF_PLAN_RETUNE) && clf_mode_measures(request->mode);
+    request->explains = false;
     return CLF_OK;
 }
 

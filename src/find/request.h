@@ -15,6 +15,7 @@ typedef struct clf_request {
     /* The bytes above, which hold no padding, identify the plan. */
     const char *solvers; /* NULL for the environment's */
     bool retune;
+    bool explains; /* the caller will look at every candidate */
 } clf_request;
 
 #define CLF_REQUEST_KEY_BYTES offsetof(clf_request, solvers)

@@ -31,10 +31,10 @@ static void add_entry(clf_search *search, clf_candidate candidate, clf_verdict v
     entry->measured = 0;
 }
 
-static void ask_permitted(const clf_search *search, clf_candidates *list) {
+static void ask_permitted(const clf_search *search, bool only_leader, clf_candidates *list) {
     const clf_device *device = search->device;
-    list->count = 0;
-    list->max_workspace = search->request.max_workspace;
+    clf_clear_candidates(list, search->request.max_workspace);
+    list->only_leader = only_leader;
     if (clf_problem_flops(&search->problem) == 0)
         clf_list_candidates(device, &search->problem, list->max_workspace, list);
     else
@@ -43,9 +43,9 @@ static void ask_permitted(const clf_search *search, clf_candidates *list) {
                 clf_ask_solver(device->solvers[i], device, &search->problem, list);
 }
 
-static void list_permitted(clf_search *search) {
+static void list_permitted(clf_search *search, bool only_leader) {
     clf_candidates list;
-    ask_permitted(search, &list);
+    ask_permitted(search, only_leader, &list);
     search->count = 0;
     for (int i = 0; i < list.count; i++)
         add_entry(search, list.item[i], CLF_VERDICT_SKIPPED, NULL);
@@ -55,7 +55,7 @@ static void list_permitted(clf_search *search) {
 /* A GPU withdraws a kernel that fails its check at first use. */
 static bool offers_changed(const clf_search *search) {
     clf_candidates list;
-    ask_permitted(search, &list);
+    ask_permitted(search, false, &list);
     bool changed = list.count != search->permitted;
     for (int i = 0; i < list.count && !changed; i++)
         changed = list.item[i].seconds != search->entry[i].candidate.seconds;
@@ -181,7 +181,7 @@ static clf_status build_chosen(clf_search *search) {
 static clf_status choose(clf_search *search) {
     const clf_request *request = &search->request;
     const clf_device *device = search->device;
-    list_permitted(search);
+    list_permitted(search, false);
     if (search->permitted == 0)
         return clf_fail(CLF_UNSUPPORTED, "no solver on %s takes %s%s%s%s", device->name,
                         clf_search_text(search),
@@ -191,6 +191,21 @@ static clf_status choose(clf_search *search) {
         return clf_fail(CLF_DEVICE_ERROR, "every candidate for %s failed on %s",
                         clf_search_text(search), device->name);
     CLF_TRY(build_chosen(search));
+    search->plan->source = search->source;
+    return CLF_OK;
+}
+
+static bool needs_only_leader(const clf_search *search) {
+    const clf_request *request = &search->request;
+    return !request->explains && !clf_mode_measures(request->mode) &&
+           (request->mode == CLF_FIND_REPRODUCIBLE || !clf_search_may_have_advice(search));
+}
+
+static clf_status choose_leader(clf_search *search) {
+    list_permitted(search, true);
+    if (!follow_estimates(search))
+        return CLF_UNSUPPORTED;
+    CLF_TRY(clf_search_build(search, search->chosen, &search->plan));
     search->plan->source = search->source;
     return CLF_OK;
 }
@@ -205,7 +220,10 @@ static clf_status conduct(clf_search *search) {
     else
         search->filter = device->planner->filter;
     search->problem.banned = search->filter.banned;
-    clf_status status = choose(search);
+    clf_status status = needs_only_leader(search) ? choose_leader(search) : CLF_UNSUPPORTED;
+    if (status == CLF_OK || status == CLF_OUT_OF_MEMORY)
+        return status;
+    status = choose(search);
     for (int i = 0; status != CLF_OK && i < MOST_RELISTINGS && offers_changed(search); i++)
         status = choose(search);
     return status;

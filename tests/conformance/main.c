@@ -50,8 +50,7 @@ static void try_solver(suite *s, int index, fixture *f, const clf_problem *probl
                        const char *title, clf_random *random) {
     static clf_candidates list;
     const clf_solver *solver = s->device->solvers[index];
-    list.count = 0;
-    list.max_workspace = SIZE_MAX;
+    clf_clear_candidates(&list, SIZE_MAX);
     clf_ask_solver(solver, s->device, problem, &list);
     if (s->only_with)
         keep_those_with(s->only_with, &list);

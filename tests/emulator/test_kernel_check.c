@@ -36,8 +36,7 @@ static clf_device *open_untried(const char *card) {
 static clf_problem ask(clf_device *device, const clf_solver *solver, const clf_conv_desc *conv) {
     clf_problem problem;
     assert_ok(clf_problem_from_conv(conv, &problem));
-    offers.count = 0;
-    offers.max_workspace = SIZE_MAX;
+    clf_clear_candidates(&offers, SIZE_MAX);
     clf_ask_solver(solver, device, &problem, &offers);
     return problem;
 }

@@ -82,8 +82,7 @@ static bool try_problem(const survey *s, const char *text) {
         printf("  %s\n", clf_last_error());
         return false;
     }
-    list.count = 0;
-    list.max_workspace = SIZE_MAX;
+    clf_clear_candidates(&list, SIZE_MAX);
     for (const clf_solver *const *solver = s->device->solvers; *solver; solver++)
         if (is_wanted(s, *solver))
             clf_ask_solver(*solver, s->device, &problem, &list);

@@ -19,8 +19,7 @@ static void ask(const clf_solver *solver, const char *text) {
     clf_problem problem;
     assert_ok(clf_conv_parse(text, &conv));
     assert_ok(clf_problem_from_conv(&conv, &problem));
-    offers.count = 0;
-    offers.max_workspace = SIZE_MAX;
+    clf_clear_candidates(&offers, SIZE_MAX);
     clf_ask_solver(solver, &hopper.device, &problem, &offers);
 }
 

@@ -21,6 +21,7 @@ MOST_ROUTES = 4096
 
 _internals: Any = torch._C
 _threads = torch.get_num_threads
+_is_deterministic = _internals._get_deterministic_algorithms
 # Autograd hands kernels the subclasses that it saved, whose overrides PyTorch's own never call.
 _as_plain_tensors = _internals.DisableTorchFunction
 
@@ -118,7 +119,7 @@ class Convolution(Operator):
 def _current_flags() -> tuple[bool, bool, bool, bool]:
     return (
         _internals._get_cudnn_benchmark(),
-        _internals._get_cudnn_deterministic() or _internals._get_deterministic_algorithms(),
+        _internals._get_cudnn_deterministic() or _is_deterministic(),
         _internals._get_cudnn_enabled(),
         _internals._get_fp32_precision_getter("cuda", "conv") == "tf32",
     )
@@ -151,9 +152,15 @@ class MatrixProduct(Operator):
     def kernel(self, keyset: object, *arguments: Any) -> Any:
         with _as_plain_tensors():
             a, b = arguments
-            key = (a.shape, a.stride(), a.dtype, b.shape, b.stride(), b.dtype, _threads())
-            modes = ((a.data_ptr() | b.data_ptr()) & 3, _internals._get_deterministic_algorithms())
-            return self.dispatch((key, modes), keyset, arguments, 2)
+            at_a, at_b = a.data_ptr(), b.data_ptr()
+            modes = (_threads(), (at_a | at_b) & 3, _is_deterministic())
+            key = (a.shape, a.stride(), a.dtype, b.shape, b.stride(), b.dtype, modes)
+            # Products are so short that dispatch() would add a tenth to a known one.
+            route = self.routes.get(key)
+            if type(route) is not Product:
+                return self.dispatch(key, keyset, arguments, 2)
+            ledger.routed[self.name] += 1
+            return route.multiply(at_a, at_b)
 
     def prepare(self, *arguments: Any) -> Product:
         a, b = arguments

@@ -45,7 +45,7 @@ class Pass:
         self.place, self.dtype, self.gpu = like.device, like.dtype, like.get_device()
         self.device = _device_of(self.place)
         self.plan = Plan(self.device, problem, find, packed)
-        self.line = ledger.line_for(str(self.place), str(problem), self.plan)
+        self.line = ledger.line_for(self.place, problem.given_text, self.plan)
         self.short_of_memory = False
 
     def stream(self) -> int | None:

@@ -32,8 +32,12 @@ class Product:
         self.passes = [Pass(Problem(text), a, find)]
 
     def __call__(self, a: Tensor, b: Tensor) -> Tensor:
+        return self.multiply(a.data_ptr(), b.data_ptr())
+
+    def multiply(self, a: int, b: int) -> Tensor:
+        """Takes addresses."""
         step = self.passes[0]
         x, w = (b, a) if self.a_is_weights else (a, b)
         c = step.new_tensor(self.shape, self.strides)
-        step.run(x.data_ptr(), w.data_ptr(), 0, 0, c.data_ptr())
+        step.run(x, w, 0, 0, c.data_ptr())
         return c

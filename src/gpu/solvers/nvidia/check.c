@@ -33,8 +33,7 @@ static clf_status try_probes(const clf_plan *plan, int variant, clf_variant_of *
     for (size_t i = 0; i < CLF_COUNT(probes); i++) {
         clf_problem problem;
         CLF_TRY(problem_like(&plan->problem, probes[i], &problem));
-        offers->count = 0;
-        offers->max_workspace = SIZE_MAX;
+        clf_clear_candidates(offers, SIZE_MAX);
         clf_ask_solver(plan->candidate.solver, device, &problem, offers);
         const clf_candidate *match = offers->item;
         const clf_candidate *end = match + offers->count;

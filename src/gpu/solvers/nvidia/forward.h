@@ -78,4 +78,7 @@ int64_t clf_forward_resident_blocks(const clf_forward_work *work, int splits);
 /* The size of cluster that ends one wave of `tiles` soonest. */
 int clf_forward_quickest_splits(const clf_forward_work *work, int64_t tiles, int sums_in_a_tile);
 
+/* No estimate comes to less. */
+double clf_forward_least_seconds(const clf_gpu *gpu, bool hopper, const clf_pass *pass);
+
 double clf_forward_seconds(const clf_forward_work *work, const clf_forward_part *parts, int count);

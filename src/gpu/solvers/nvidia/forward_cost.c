@@ -241,6 +241,14 @@ static double launch_seconds(const clf_forward_work *work, const clf_forward_par
     return start * clf_cycle_seconds(gpu) + clf_overlapped(computing, moving);
 }
 
+double clf_forward_least_seconds(const clf_gpu *gpu, bool hopper, const clf_pass *pass) {
+    const clf_problem *p = &pass->forward;
+    if (pass->phases.order.length) /* tiles may skip any share of the taps */
+        return 0;
+    double products = clf_problem_flops(p) / 2 * (double)clf_dtype_size(p->dtype) / 2;
+    return products / clf_matrix_lanes(gpu, hopper) / gpu->device.threads * clf_cycle_seconds(gpu);
+}
+
 double clf_forward_seconds(const clf_forward_work *work, const clf_forward_part *parts, int count) {
     const clf_problem *p = &work->pass->forward;
     const int32_t *value = parts->config.value;

@@ -268,6 +268,8 @@ const char *clf_forward_offer(const clf_gpu *gpu, bool hopper, const clf_problem
         obstacle = clf_why_not_tensor_cores(gpu, p);
     if (obstacle)
         return obstacle;
+    if (clf_is_outdone(candidates, clf_forward_least_seconds(gpu, hopper, &pass)))
+        return NULL;
     clf_tc_load loads[3] = {clf_likeliest_load(p, hopper, false)};
     size_t count = 1;
     if (clf_can_flatten(p))

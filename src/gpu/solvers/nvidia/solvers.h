@@ -1,10 +1,7 @@
-/* The solvers whose kernels are CUDA alone, as rows for the table of GPU solvers. */
+/* The solvers whose kernels are CUDA alone. */
 #pragma once
 
 #include "core/solver.h"
 
 extern const clf_solver clf_wgmma_solver, clf_mma_solver, clf_wgmma_gradient_solver,
     clf_mma_gradient_solver;
-
-#define CLF_NVIDIA_SOLVERS                                                                         \
-    &clf_wgmma_solver, &clf_mma_solver, &clf_wgmma_gradient_solver, &clf_mma_gradient_solver,

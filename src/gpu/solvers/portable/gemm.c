@@ -67,6 +67,13 @@ static void offer_splits(const clf_gpu *gpu, const layout *l, clf_config config,
     }
 }
 
+static double flops_of(const clf_products *products) {
+    double flops = 0;
+    for (const clf_product *p = products->item; p < products->item + products->count; p++)
+        flops += 2.0 * p->rows.count * p->columns.count * p->terms.count;
+    return flops * (double)products->groups;
+}
+
 static const char *offer(const clf_device *device, const clf_problem *given,
                          clf_candidates *candidates) {
     const clf_problem problem = clf_problem_joined(given);
@@ -80,7 +87,9 @@ static const char *offer(const clf_device *device, const clf_problem *given,
         const char *why_not = lay_out(&problem, merged, false, &l);
         if (why_not)
             return why_not;
-        for (int shape = 0; shape < clf_matrix_shapes(may_use_tf32); shape++)
+        bool skips_plain = clf_is_outdone(candidates, flops_of(&l.products) / device->peak_flops);
+        for (int shape = skips_plain ? clf_matrix_shapes(false) : 0;
+             shape < clf_matrix_shapes(may_use_tf32); shape++)
             if (clf_matrix_shape_is_usable(gpu, shape, l.is_far))
                 offer_splits(gpu, &l, (clf_config){{shape, 1, merged}}, candidates);
     }

@@ -181,6 +181,9 @@ static const char *offer(const clf_device *device, const clf_problem *problem,
     for (transform which = FILTER; which <= OUTPUT; which++)
         if (clf_module_is_set_aside(gpu, module_of(which).number))
             return "a kernel is set aside";
+    double flops = 2.0 * POINTS * (double)l.tiles * (double)(l.channels * l.columns);
+    if (clf_is_outdone(candidates, flops / device->peak_flops))
+        return NULL;
     for (int shape = 0; shape < clf_matrix_shapes(false); shape++) {
         const clf_matrix_shape *s = clf_matrix_shape_at(shape);
         if (clf_matrix_shape_is_usable(gpu, shape, false) && s->rows * s->columns >= 2048)
