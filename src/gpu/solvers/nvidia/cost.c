@@ -5,7 +5,7 @@
 #include "gpu/solvers/nvidia/unfold.h"
 
 #define MODEST_BYTES 0x1p26
-#define MOST_MMA_LANES 859.0 /* shared memory feeds mma.sync no faster */
+#define MOST_MMA_LANES 1372.0 /* only wgmma reaches the rest of Hopper's */
 
 /* Cycles for 32 slots. A gather also pays for each cache line that one of its loads touches, less
  * where neighbouring channels share the line. */

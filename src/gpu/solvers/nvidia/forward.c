@@ -286,4 +286,4 @@ static const char *offer_mma(const clf_device *device, const clf_problem *proble
     }
 
 const clf_solver clf_wgmma_solver = FORWARD_SOLVER("wgmma", 2, offer_wgmma);
-const clf_solver clf_mma_solver = FORWARD_SOLVER("mma", 3, offer_mma);
+const clf_solver clf_mma_solver = FORWARD_SOLVER("mma", 4, offer_mma);

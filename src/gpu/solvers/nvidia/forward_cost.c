@@ -21,8 +21,9 @@
 #define SLAB_LATENCY 1110.0   /* shared by the slabs that are on their way */
 #define UNALIGNED_LATENCY 1300.0
 #define SHORT_ROW 9.72
-#define MMA_LOADING 1.7
-#define UNEVEN_PHASES 0.7 /* tiles, by which the busiest block is above the mean */
+#define MMA_LOADING 1.43
+#define MMA_WEIGHT_ROW 5.81 /* every warp reads all the weights into its registers */
+#define UNEVEN_PHASES 0.7   /* tiles, by which the busiest block is above the mean */
 
 #define SPLIT_PLANE 68.4 /* for each warp's part of a line */
 #define SPLIT_IN_TILE 243.0
@@ -49,6 +50,8 @@
 #define CLUSTER_SUM 0.31
 
 #define TAIL_SECONDS 3.43e-06
+#define ADDING_SECONDS 1.56e-06
+#define PIECE_TRAFFIC 1.34
 #define PACKING_SECONDS 2.02e-06
 #define PACKING_TRAFFIC 3.98
 
@@ -87,6 +90,8 @@ static double step_cycles(const block *b) {
         STEP_READING + converts * STEP_CONVERTING + (math == CLF_TC_SPLIT) * STEP_SPLITTING;
     double loop =
         STEP + reading * b->positions / 128 + STEP_SLAB * slabs + UNHIDDEN_PRODUCTS * products;
+    if (!b->hopper)
+        loop += MMA_WEIGHT_ROW * depth * b->channels;
     double loading = clf_slab_cycles(p, t, b->slots) * slabs * (b->hopper ? 1 : MMA_LOADING);
     double rows = (double)clf_min(b->slots, t->all_slots) * slabs +
                   (double)clf_min(b->channels, p->out_channels);
@@ -259,11 +264,10 @@ double clf_forward_seconds(const clf_forward_work *work, const clf_forward_part 
                        clf_moving_seconds(work->gpu, clf_packed_weight_bytes(p, &work->tiling));
     if (value[CLF_FORWARD_UNFOLDS])
         seconds += clf_unfolding_seconds(work->gpu, p, &work->tiling);
-    /* Not fitted: a second launch, priced as a tail, and the pieces' way there and back. */
     if (clf_forward_adds_pieces(work, &parts->config))
-        seconds +=
-            TAIL_SECONDS +
-            2 * clf_moving_seconds(work->gpu, clf_forward_scratch_bytes(work, &parts->config));
+        seconds += ADDING_SECONDS +
+                   PIECE_TRAFFIC * clf_moving_seconds(
+                                       work->gpu, clf_forward_scratch_bytes(work, &parts->config));
     for (int i = 0; i < count; i++)
         seconds += launch_seconds(work, &parts[i]);
     return seconds;

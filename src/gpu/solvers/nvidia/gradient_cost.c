@@ -4,6 +4,7 @@
 #include "gpu/solvers/nvidia/cost.h"
 #include "gpu/solvers/nvidia/gradient.h"
 
+#define FED_MMA_LANES 859.0 /* shared memory feeds mma.sync no faster */
 #define LAUNCHES 4540.0
 #define BLOCK 556.0
 #define BLOCK_SUM 0.106
@@ -89,7 +90,10 @@ double clf_gradient_seconds(const clf_gpu *gpu, bool hopper, const clf_factor *x
     int64_t blocks = p->groups * clf_ceil_div(x->tiling.slabs, x_slabs) *
                      clf_ceil_div(dy->tiling.slabs, dy_slabs) * splits;
 
-    double products = 64 * tile / clf_matrix_lanes(gpu, hopper) * product_slowdown(p, hopper);
+    double lanes = clf_matrix_lanes(gpu, hopper);
+    if (!hopper)
+        lanes = clf_fmin(lanes, FED_MMA_LANES);
+    double products = 64 * tile / lanes * product_slowdown(p, hopper);
     double loading = loading_cycles(x, x_slabs) + loading_cycles(dy, dy_slabs) +
                      clf_fmax(loading_latency(x), loading_latency(dy));
     double slabs = fetched_slabs(x, x_slabs) + fetched_slabs(dy, dy_slabs);
