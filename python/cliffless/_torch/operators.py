@@ -157,7 +157,7 @@ class MatrixProduct(Operator):
             key = (a.shape, a.stride(), a.dtype, b.shape, b.stride(), b.dtype, modes)
             # Products are so short that dispatch() would add a tenth to a known one.
             route = self.routes.get(key)
-            if type(route) is not Product:
+            if not isinstance(route, Product):
                 return self.dispatch(key, keyset, arguments, 2)
             ledger.routed[self.name] += 1
             return route.multiply(at_a, at_b)
