@@ -46,10 +46,10 @@ int clf_search_index_of(const clf_search *search, const clf_solver *solver,
 void clf_search_choose(clf_search *search, int index, clf_plan_source source, const char *why,
                        const char *why_not_others);
 
-/* From find/advice.c. Those that follow choose if they can, and say whether they did. */
-bool clf_search_may_have_advice(const clf_search *search);
+/* From find/advice.c. The first two choose if they can, and say whether they did. */
 bool clf_search_follow_record(clf_search *search);
 bool clf_search_follow_neighbour(clf_search *search);
+bool clf_search_may_have_advice(const clf_search *search);
 void clf_search_save_record(clf_search *search);
 
 /* From find/measure.c. Times candidates, and chooses the fastest that is right. */
