@@ -63,12 +63,17 @@ typedef struct scorecard {
     long failed;
 } scorecard;
 
-static void report_failure(scorecard *card, const char *problem, const char *solver,
-                           const char *config, const char *message) {
+static void report(const char *verdict, const char *problem, const char *solver, const char *config,
+                   const char *message) {
     progress_clear();
-    printf("FAILED %s: %s %s: ", problem, solver, config);
+    printf("%s %s: %s %s: ", verdict, problem, solver, config);
     write_visible(stdout, message);
     putchar('\n');
+}
+
+static void report_failure(scorecard *card, const char *problem, const char *solver,
+                           const char *config, const char *message) {
+    report("FAILED", problem, solver, config, message);
     card->failed++;
 }
 
@@ -85,8 +90,13 @@ static void check_candidate(scorecard *card, const char *problem, const clf_sear
                             int32_t index, const clf_search_entry *entry) {
     clf_plan *plan = NULL;
     clf_trial trial = {.size = sizeof trial, .time_budget = 1e-9};
-    bool ran =
-        clf_search_plan(search, index, &plan) == CLF_OK && clf_plan_try(plan, &trial) == CLF_OK;
+    clf_status status = clf_search_plan(search, index, &plan);
+    /* Its kernels do not load here, so no program would be given it. */
+    if (status == CLF_UNSUPPORTED) {
+        report("SKIPPED", problem, entry->solver, entry->config, clf_last_error());
+        return;
+    }
+    bool ran = status == CLF_OK && clf_plan_try(plan, &trial) == CLF_OK;
     solver_score *score = score_of(card, entry->solver);
     score->checked++;
     if (ran && trial.error <= trial.error_bound) {

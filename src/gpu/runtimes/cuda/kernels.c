@@ -67,6 +67,7 @@ static clf_status get_kernel(clf_gpu *gpu, const char *module, const char *name,
     if (status == CLF_DEVICE_ERROR && plain < 0) {
         clf_set_message("the module %s did not load: %s", module, clf_message());
         clf_set_tensor_cores_aside(gpu);
+        status = CLF_UNSUPPORTED;
     }
     *kernel = function;
     return status;
