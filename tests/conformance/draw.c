@@ -113,6 +113,17 @@ static void draw_shape(clf_random *random, clf_conv_desc *conv) {
     }
 }
 
+/* The commonest layer of all, which chance alone seldom makes both wide and affordable. */
+static void draw_plain_layer(clf_random *random, clf_conv_desc *conv) {
+    conv->rank = 2;
+    conv->batch = conv->groups = 1;
+    conv->in_channels = draw_size(random, 16, 72);
+    conv->out_channels = draw_size(random, 16, 72);
+    for (int axis = 0; axis < conv->rank; axis++)
+        conv->input[axis] = draw_size(random, 4, 24);
+    set_square_window(random, conv, 3);
+}
+
 /* A permuted, sliced, reversed or broadcast view. Size-1 dimensions get nonsense strides. */
 static void draw_strides(clf_random *random, const int64_t *size, int count, bool written,
                          clf_tensor_desc *tensor) {
@@ -202,7 +213,7 @@ clf_conv_desc draw_conv(clf_random *random, double most_work) {
     clf_conv_desc conv;
     do {
         conv = (clf_conv_desc){.size = sizeof conv};
-        draw_shape(random, &conv);
+        (one_in(random, 30) ? draw_plain_layer : draw_shape)(random, &conv);
     } while (!is_affordable(&conv, most_work));
     conv.direction = directions[clf_random_between(random, 0, 11)];
     conv.dtype = one_in(random, 2) ? CLF_FLOAT32 : (clf_dtype)clf_random_between(random, 1, 2);
