@@ -1,13 +1,10 @@
 """One model, run in every way that is compared. It lives in a process of its own."""
 
 import copy
-import ctypes
-import re
 import signal
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from statistics import median
 from time import perf_counter
 from typing import Any
@@ -32,10 +29,6 @@ class Way:
 
 def with_channels_last(tensor: Tensor) -> Tensor:
     return tensor.to(memory_format=LAYOUTS[tensor.dim()]) if tensor.dim() in LAYOUTS else tensor
-
-
-def resident_bytes(field: str) -> int:
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 class Contest:
@@ -81,17 +74,12 @@ class Contest:
             return (perf_counter() - start) / repeats
 
     def peak_megabytes(self, way: Way) -> float:
-        """What one call needs beyond the model and its inputs."""
-        if self.on_gpu:
-            torch.cuda.reset_peak_memory_stats()
-            before = torch.cuda.memory_allocated()
+        """What one call takes from PyTorch's allocator, which also gives Cliffless its workspace.
+        Resident size would vary by a third with where malloc puts the same tensors."""
+        with cliffless.peak_memory(self.device) as peak:
             self.seconds(way)
-            return (torch.cuda.max_memory_allocated() - before) / 2**20
-        ctypes.CDLL(None).malloc_trim(0)
-        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        before = resident_bytes("VmRSS")
-        self.seconds(way)
-        return (resident_bytes("VmHWM") - before) / 2**20
+        assert peak.bytes is not None
+        return peak.bytes / 2**20
 
     def start(self) -> None:
         """The process's first call, which also pays for loading PyTorch's other kernels."""

@@ -21,8 +21,8 @@ from works import USUAL, WORKS
 METHOD = (
     "Random weights, untuned plans and the default layout; medians of {rounds} rounds, taken in "
     "turns. The best is the fastest of {peers}. Every result is checked against float32. Peaks are "
-    "beyond the model and its inputs. A first call is its process's first, and includes loading "
-    "PyTorch's own kernels."
+    "those of PyTorch's allocator, beyond the model and its inputs. A first call is its process's "
+    "first, and includes loading PyTorch's own kernels."
 )
 
 _contests: list[Contest] = []  # a worker's own
