@@ -51,7 +51,7 @@ class Layer:
         self.text = f"{sizes},{dtype},{math},{layout_text(self.channels_last)}"
 
     def strides(self, shape: Sequence[int]) -> tuple[int, ...]:
-        return dense_strides(shape, self.channels_last and len(shape) > 1)
+        return dense_strides(tuple(shape), self.channels_last and len(shape) > 1)
 
     def read(self, route: Route, index: int) -> Slot:
         if (tensor := self.call.arguments[index]) is None:

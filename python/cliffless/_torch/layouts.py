@@ -1,12 +1,12 @@
 """Types and memory formats, as PyTorch and problem strings have them."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
 
 import torch
 from torch import Tensor
 
+from .._text import joined
 from .routes import Declined
 
 FLOAT_TYPES = {torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}
@@ -22,7 +22,8 @@ def layout_text(channels_last: bool) -> str:
     return "nhwc" if channels_last else "nchw"
 
 
-def dense_strides(shape: Sequence[int], channels_last: bool = False) -> tuple[int, ...]:
+@lru_cache(4096)
+def dense_strides(shape: tuple[int, ...], channels_last: bool = False) -> tuple[int, ...]:
     if not channels_last:
         return tuple(prod(shape[i + 1 :]) for i in range(len(shape)))
     spatial = (shape[1] * prod(shape[i + 1 :]) for i in range(2, len(shape)))
@@ -30,7 +31,12 @@ def dense_strides(shape: Sequence[int], channels_last: bool = False) -> tuple[in
 
 
 @lru_cache(4096)
-def layout_of(shape: Sequence[int], strides: tuple[int, ...]) -> bool | None:
+def strides_words(strides: tuple[int, ...]) -> str:
+    return joined(strides, ":")
+
+
+@lru_cache(4096)
+def layout_of(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool | None:
     """Whether channels are last, or None unless PyTorch and the library both see a dense layout."""
     channels_last = is_suggested_last(shape, strides)
     steps = zip(shape, strides, dense_strides(shape, channels_last), strict=True)
@@ -41,7 +47,8 @@ def suggests_channels_last(tensor: Tensor) -> bool:
     return is_suggested_last(tensor.shape, tensor.stride())
 
 
-def is_suggested_last(shape: Sequence[int], strides: Sequence[int]) -> bool:
+@lru_cache(4096)
+def is_suggested_last(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
     """As Tensor::suggest_memory_format(), whose Python form takes a second to import."""
     if len(shape) not in (4, 5) or not strides[1]:
         return False

@@ -50,11 +50,13 @@ class Images:
     def read(self, route: Route, call: Call, index: int, size: Sequence[int]) -> Slot:
         if (shape := call.arguments[index].shape) != (*self.leading, *size):
             raise ValueError("the shapes do not match")
-        return route.read(index, dense_strides(shape, self.channels_last))
+        return route.read(index, dense_strides(tuple(shape), self.channels_last))
 
     def new(self, route: Route, size: Sequence[int], dtype: torch.dtype | None = None) -> Slot:
         shape = (*self.leading, *size)
-        return route.new(dtype or self.dtype, shape, dense_strides(shape, self.channels_last))
+        return route.new(
+            dtype or self.dtype, shape, dense_strides(tuple(shape), self.channels_last)
+        )
 
 
 def _one_step(

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor
 
-from ..._text import joined
-from ..layouts import layout_text, type_text
+from ..layouts import layout_text, strides_words, type_text
+from ..routes import has_strides
 from . import affine
 from .graph import Form, Kind, Node, Unfusable, is_stored_last
 from .launch import launch
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 PIXEL_NORMS = (Kind.UNIT_NORM, Kind.RMS_NORM)
 NORMS = (Kind.GROUP_NORM, Kind.BATCH_NORM, *PIXEL_NORMS)
+_EPILOGUE = frozenset((Kind.ACTIVATION, Kind.ADD, Kind.SHIFT))
 
 
 class Layer(NamedTuple):
@@ -55,7 +56,7 @@ def _path_to_layer(node: Node, free: frozenset[Kind]) -> Path | None:
 
 
 def find_layer(node: Node) -> Path | None:
-    return _path_to_layer(node, frozenset((Kind.ACTIVATION, Kind.ADD, Kind.SHIFT)))
+    return _path_to_layer(node, _EPILOGUE)
 
 
 def _path_to_norm(node: Node, free: tuple[Kind, ...]) -> Path | None:
@@ -95,7 +96,7 @@ def _other_input(add: Node, below: Node) -> Node:
 
 def run_layer(path: Path, compute: Callable[[Node], Tensor]) -> Tensor:
     form, layer = path[0].form, path[-1].detail
-    words, factor, addend = f",y={joined(form.strides, ':')}", 1.0, None
+    words, factor, addend = f",y={strides_words(form.strides)}", 1.0, None
     tensors = {"x": None, **layer.prologue.tensors, "w": layer.weight}
     for node, below in pairwise(path):
         if affine.is_idle(node):
@@ -107,7 +108,7 @@ def run_layer(path: Path, compute: Callable[[Node], Tensor]) -> Tensor:
         elif node.kind == Kind.ADD:
             addend = _other_input(node, below)
             residual = tensors["residual"] = compute(addend)
-            words += f",residual={factor!r},r={joined(residual.stride(), ':')}"
+            words += f",residual={factor!r},r={strides_words(residual.stride())}"
         else:
             shift = affine.filled(
                 affine.as_table(node.detail) * factor, 0, form.shape[:2], form.device
@@ -196,5 +197,4 @@ def run_norm(path: Path, compute: Callable[[Node], Tensor]) -> Tensor:
 
 
 def _has_strides(tensor: Tensor, form: Form) -> bool:
-    steps = zip(form.shape, form.strides, tensor.stride(), strict=True)
-    return all(size == 1 or wanted == own for size, wanted, own in steps)
+    return tensor.stride() == form.strides or has_strides(tensor, form.strides)

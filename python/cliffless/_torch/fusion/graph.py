@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from ..layouts import dense_strides
 Sizes = tuple[int, ...]
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     VALUE = auto()
     CONVOLUTION = auto()  # its detail is an epilogue.Layer
     GROUP_NORM = auto()  # each norm's is a Norm
@@ -58,6 +58,10 @@ class Form(NamedTuple):
     strides: Sizes
     dtype: torch.dtype
     device: torch.device
+
+    @staticmethod
+    def of(tensor: Tensor) -> Form:
+        return Form(tensor.shape, tensor.stride(), tensor.dtype, tensor.device)
 
     @property
     def nbytes(self) -> int:
@@ -111,7 +115,7 @@ class Node:
 
     @staticmethod
     def of(value: Tensor) -> Node:
-        node = Node(Kind.VALUE, "", Form(value.shape, value.stride(), value.dtype, value.device))
+        node = Node(Kind.VALUE, "", Form.of(value))
         node.value = value
         return node
 
@@ -127,7 +131,10 @@ class Node:
         """Whether one other node is all that can ever want it."""
         if self.holder() is not None:
             return False
-        return len([1 for each in self.users if (user := each()) and user.value is None]) == 1
+        readers = 0
+        for each in self.users:
+            readers += (user := each()) is not None and user.value is None
+        return readers == 1
 
     def is_private(self) -> bool:
         return self.value is None and self.has_one_reader()

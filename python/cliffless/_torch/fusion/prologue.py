@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..._text import joined
-from ..layouts import layout_text, type_text
+from ..layouts import layout_text, strides_words, type_text
 from . import affine, epilogue
 from .graph import Form, Kind, Node, Norm, is_stored_last
 from .launch import launch
@@ -110,7 +110,7 @@ def _take_parts(prologue: Prologue, node: Node, compute: Compute) -> None:
     layouts = {is_stored_last(each.shape, each.stride()) for each in parts}
     if len(layouts) != 1 or None in layouts:
         x = prologue.tensors["x"] = compute(node)
-        prologue.words += f",x={joined(x.stride(), ':')}"
+        prologue.words += f",x={strides_words(x.stride())}"
         return
     prologue.taken.append(node)
     sizes = joined((each.shape[node.detail] for each in parts), ":")

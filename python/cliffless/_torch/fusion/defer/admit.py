@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import inf
 from typing import Any
 
@@ -50,35 +50,37 @@ def dense(x: object) -> Node:
     return node
 
 
-def operand(tensor: Any, x: Node) -> Tensor:
+def operand(tensor: Any, x: Form) -> Tensor:
     if type(tensor) is Pending:
         tensor.settle()
     if type(tensor) not in _PLAIN or tensor.layout != torch.strided:
         raise Unfusable("a tensor is of a special kind")
-    if tensor.device != x.form.device or tensor.dtype not in FLOAT_TYPES:
+    if tensor.device != x.device or tensor.dtype not in FLOAT_TYPES:
         raise Unfusable
     return tensor  # type: ignore[no-any-return]
 
 
-def parameters(x: Node, *given: Any) -> list[Any]:
-    """Each is None, or has one element for each channel. All have one type that suits x."""
-    tensors = [operand(each, x) for each in given if each is not None]
-    if any(each.shape != x.form.shape[1:2] or not each.is_contiguous() for each in tensors):
-        raise Unfusable
-    if any(each.dtype != x.form.dtype for each in tensors):
-        raise Unfusable("the parameters have another type than the input")
-    return list(given)
+def parameters(x: Form, *given: Any) -> Sequence[Any]:
+    """Each is None, or has one element for each channel, of x's type."""
+    for each in given:
+        if each is None:
+            continue
+        if operand(each, x).shape != x.shape[1:2] or not each.is_contiguous():
+            raise Unfusable
+        if each.dtype != x.dtype:
+            raise Unfusable("the parameters have another type than the input")
+    return given
 
 
-def laid_out(x: Node, shape: Sizes, channels_last: bool | None) -> Form:
+def laid_out(x: Form, shape: Sizes, channels_last: bool | None) -> Form:
     if channels_last is None:
         raise Unfusable("a tensor is in neither layout")
-    return Form(shape, dense_strides(shape, channels_last), *x.form[2:])
+    return Form(shape, dense_strides(shape, channels_last), *x[2:])
 
 
 def layout(x: Node) -> bool | None:
     return layout_of(*x.form[:2])
 
 
-def suggested_layout(x: Node) -> bool:
-    return is_suggested_last(*x.form[:2])
+def suggested_layout(x: Form) -> bool:
+    return is_suggested_last(x.shape, x.strides)

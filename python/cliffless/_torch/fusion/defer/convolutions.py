@@ -22,8 +22,10 @@ from . import admit, trial
 
 
 def _spread(value: Any, rank: int) -> Sizes:
-    values = (value,) if type(value) is int else tuple(value)
-    if len(values) not in (1, rank) or any(type(each) is not int for each in values):
+    if type(value) is int:
+        return (value,) * rank
+    values = tuple(value)
+    if len(values) not in (1, rank) or {*map(type, values)} != {int}:
         raise Unfusable("its padding is given by name" if isinstance(value, str) else "")
     return values * (rank // len(values))
 
@@ -46,6 +48,13 @@ def _result_of(x: Form, w: Form, geometry: tuple[Any, ...], *_settings: object) 
     return Form(shape, dense_strides(shape, channels_last), *x[2:])
 
 
+@lru_cache(4096)
+def _text(size: Sizes, w: Form, padding: tuple[Sizes, ...], geometry: tuple[Any, ...]) -> str:
+    pads = [joined(each, ":") for each in padding]
+    sizes = layer_text(size, w.shape, geometry[0], pads, *geometry[2:])
+    return f"{sizes},{type_text(w.dtype)},w={joined(w.strides, ':')}"
+
+
 def _math(x: Node) -> str:
     if routing.settings().strict:
         return "strict"
@@ -65,7 +74,7 @@ def _layer(
     if not isinstance(weight, Tensor) or weight.dim() != rank + 2 or type(groups) is not int:
         raise Unfusable
     x = admit.source(given, max(1, weight.shape[transposed] / max(weight.shape[not transposed], 1)))
-    w = admit.operand(weight, x)
+    w = admit.operand(weight, x.form)
     spread = (_spread(each, rank) for each in (stride, padding, dilation, output_padding))
     stride, padding, dilation, output_padding = spread
     geometry = (stride, padding, dilation, transposed, output_padding, groups)
@@ -74,19 +83,17 @@ def _layer(
         internals._get_mkldnn_enabled(),
         torch.get_num_threads(),
     )
-    filters = Node.of(w).form
+    filters = Form.of(w)
     form = _result_of(x.form, filters, geometry, *settings)
     if w.dtype != form.dtype:
         raise Unfusable
-    admit.parameters(Node(Kind.VALUE, "", form), bias)
+    admit.parameters(form, bias)
     math = _math(x)
     flags = (internals._get_cudnn_benchmark(), _is_deterministic(), settings[0], math == "tf32")
     if not trial.may_fuse(x.form, filters, geometry, flags):
         raise Unfusable("on this GPU, the plain convolution is left to PyTorch")
     before = prologue.match(x, list(padding), transposed, compute)
-    pads = [joined(each, ":") for each in before.padding]
-    sizes = layer_text(before.size, w.shape, stride, pads, *geometry[2:])
-    text = f"{sizes},{type_text(form.dtype)},{math},w={joined(w.stride(), ':')}{before.words}"
+    text = f"{_text(before.size, filters, tuple(before.padding), geometry)},{math}{before.words}"
     ledger.thread.tally.flops += 2 * prod(form.shape) * w.numel() // form.shape[1]
 
     def replay(value: Tensor) -> Tensor:

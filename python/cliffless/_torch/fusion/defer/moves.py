@@ -3,55 +3,60 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
 from torch.nn import functional
 
 from .. import prologue
-from ..graph import Kind, Node, Unfusable
+from ..graph import Form, Kind, Node, Sizes, Unfusable
 from . import admit
 
 
-def _pad(input: Any, pad: Sequence[Any], mode: Any = "constant", value: Any = None) -> Node:
-    x = admit.source(input)
-    shape, word = x.form.shape, "zeros" if mode == "constant" else mode
-    rank = len(shape) - 2
-    if word not in ("zeros", "replicate", "reflect") or value not in (None, 0):
-        raise Unfusable(f"it pads with {value}" if value else f"its padding is {mode}")
+@lru_cache(4096)
+def _padded(x: Form, pad: Sizes, word: str) -> tuple[Form, list[tuple[int, int]]]:
+    rank = len(x.shape) - 2
     fits = len(pad) == 2 * rank or (word == "zeros" and len(pad) % 2 == 0 and len(pad) < 2 * rank)
-    if not fits or any(type(each) is not int or each < 0 for each in pad):
+    if not fits or min(pad) < 0:
         raise Unfusable
-    pad = list(pad)
     amounts = [(0, 0)] * (rank - len(pad) // 2) + [*zip(pad[-2::-2], pad[::-2], strict=True)]
-    sizes = list(zip(shape[2:], amounts, strict=True))
+    sizes = list(zip(x.shape[2:], amounts, strict=True))
     if word == "reflect" and any(max(each) >= size for size, each in sizes):
         raise Unfusable
-    keeps_layout = word == "zeros" or x.form.device.type == "cpu"
-    shape = (*shape[:2], *(size + sum(each) for size, each in sizes))
-    form = admit.laid_out(x, shape, keeps_layout and admit.suggested_layout(x))
+    keeps_layout = word == "zeros" or x.device.type == "cpu"
+    shape = (*x.shape[:2], *(size + sum(each) for size, each in sizes))
+    return admit.laid_out(x, shape, keeps_layout and admit.suggested_layout(x)), amounts
+
+
+def _pad(input: Any, pad: Sequence[Any], mode: Any = "constant", value: Any = None) -> Node:
+    x, word, pad = admit.source(input), "zeros" if mode == "constant" else mode, tuple(pad)
+    if word not in ("zeros", "replicate", "reflect") or value not in (None, 0):
+        raise Unfusable(f"it pads with {value}" if value else f"its padding is {mode}")
+    if {*map(type, pad)} != {int}:
+        raise Unfusable
+    form, amounts = _padded(x.form, pad, word)
     return Node(
         Kind.PAD, "pad", form, [x], partial(functional.pad, pad=pad, mode=mode), (word, amounts)
     )
+
+
+@lru_cache(4096)
+def _joined(dim: int, *parts: Form) -> Form:
+    if len({(each.shape[:dim], each.shape[dim + 1 :], each[2:]) for each in parts}) > 1:
+        raise Unfusable
+    shape = list(parts[0].shape)
+    shape[dim] = sum(each.shape[dim] for each in parts)
+    return admit.laid_out(parts[0], tuple(shape), all(map(admit.suggested_layout, parts)))
 
 
 def _join(tensors: Any, dim: Any = 0) -> Node:
     if type(tensors) not in (list, tuple) or not 2 <= len(tensors) <= prologue.MOST_PARTS:
         raise Unfusable
     parts = [admit.source(each, 2 * len(tensors)) for each in tensors]
-    first = parts[0].form
-    if type(dim) is not int or (dim := dim + len(first.shape) * (dim < 0)) not in (1, 2):
+    if type(dim) is not int or (dim := dim + len(parts[0].form.shape) * (dim < 0)) not in (1, 2):
         raise Unfusable
-    rests = {(each.form.shape[:dim], each.form.shape[dim + 1 :], each.form[2:]) for each in parts}
-    if len(rests) > 1:
-        raise Unfusable
-    shape = (
-        *first.shape[:dim],
-        sum(each.form.shape[dim] for each in parts),
-        *first.shape[dim + 1 :],
-    )
-    form = admit.laid_out(parts[0], shape, all(map(admit.suggested_layout, parts)))
+    form = _joined(dim, *(each.form for each in parts))
     return Node(Kind.JOIN, "cat", form, parts, lambda *values: torch.cat(values, dim), dim)
 
 
@@ -83,7 +88,7 @@ def _interpolate(
     return Node(
         Kind.UPSAMPLE,
         "upsample",
-        admit.laid_out(x, shape, admit.suggested_layout(x)),
+        admit.laid_out(x.form, shape, admit.suggested_layout(x.form)),
         [x],
         replay,
         factors,

@@ -34,9 +34,9 @@ def _group_norm(
     ):
         raise Unfusable
     form = admit.laid_out(
-        x, x.form.shape, x.form.device.type == "cpu" and admit.suggested_layout(x)
+        x.form, x.form.shape, x.form.device.type == "cpu" and admit.suggested_layout(x.form)
     )
-    norm = Norm(eps, num_groups, *admit.parameters(x, weight, bias))
+    norm = Norm(eps, num_groups, *admit.parameters(x.form, weight, bias))
     replay = partial(
         functional.group_norm, num_groups=num_groups, weight=weight, bias=bias, eps=eps
     )
@@ -58,10 +58,15 @@ def _instance_norm(
         raise Unfusable("it has running statistics")
     if prod(x.form.shape[2:]) == 1:
         raise Unfusable
-    norm = Norm(eps, x.form.shape[1], *admit.parameters(x, weight, bias))
+    norm = Norm(eps, x.form.shape[1], *admit.parameters(x.form, weight, bias))
     replay = partial(functional.instance_norm, weight=weight, bias=bias, eps=eps)
     return _norm(
-        Kind.GROUP_NORM, "instance_norm", x, admit.laid_out(x, x.form.shape, False), norm, replay
+        Kind.GROUP_NORM,
+        "instance_norm",
+        x,
+        admit.laid_out(x.form, x.form.shape, False),
+        norm,
+        replay,
     )
 
 
@@ -78,9 +83,9 @@ def _batch_norm(
     x = admit.source(input)
     if training or running_mean is None or running_var is None:
         raise Unfusable("it is in training mode")
-    admit.parameters(x, running_mean, running_var, weight, bias)
+    admit.parameters(x.form, running_mean, running_var, weight, bias)
     norm = Norm(eps, 1, weight, bias, (running_mean, running_var))
-    form = admit.laid_out(x, x.form.shape, admit.layout(x))
+    form = admit.laid_out(x.form, x.form.shape, admit.layout(x))
     return _norm(
         Kind.BATCH_NORM,
         "batch_norm",

@@ -77,7 +77,7 @@ def _with_term(kind: Kind, function: Callable[..., Tensor], a: Any, b: Any) -> N
     x, term = (admit.dense(a), b) if is_first else (admit.dense(b), a)
     shape = x.form.shape
     if isinstance(term, Tensor):
-        term = admit.operand(term, x)
+        term = admit.operand(term, x.form)
         spread = (1,) * (len(shape) - term.dim()) + tuple(term.shape)
         if (
             term.dtype != x.form.dtype
@@ -91,7 +91,7 @@ def _with_term(kind: Kind, function: Callable[..., Tensor], a: Any, b: Any) -> N
             prod(spread[2:]) > 1 or spread[0] not in (1, shape[0]) or spread[1] not in (1, shape[1])
         ):
             raise Unfusable
-        term = term.reshape(spread)
+        term = term.view(spread) if term.dim() < len(shape) else term
     else:
         term = _number(term)
     name = "add" if kind == Kind.SHIFT else "mul"
