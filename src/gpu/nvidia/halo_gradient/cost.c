@@ -5,36 +5,45 @@
 #include "gpu/nvidia/adder.h"
 #include "gpu/nvidia/halo_gradient/plan.h"
 
+#define CLF_COSTS halo_costs
+#define CLF_COSTS_FILE "gpu/nvidia/halo_gradient/halo.costs"
+#include "core/cost_table.h"
+
 enum {
     ROW_PRODUCTS =
         CLF_HALO_TAPS * CLF_HALO_TAPS * CLF_HALO_CHANNELS * CLF_HALO_CHANNELS * CLF_HALO_COLUMNS
 };
 
-static double copying_cycles(const clf_tc_costs *c, const clf_halo_input *in) {
-    return in->units / 32.0 * (in->unit_bytes > 2 ? c->halo_copy : c->halo_gather);
+static double copying_cycles(const halo_costs *c, const clf_halo_input *in) {
+    return in->units / 32.0 * (in->unit_bytes > 2 ? c->copy : c->gather);
 }
 
 static double fetched_bytes(const clf_halo_input *in) {
     return (double)CLF_HALO_TAPS * in->units * in->unit_bytes;
 }
 
+double clf_halo_least_seconds(const clf_gpu *gpu, const clf_problem *p) {
+    double lanes = clf_matrix_lanes(gpu, &clf_mma_engine) * gpu->device.threads;
+    return clf_problem_flops(p) / 2 / lanes * halo_costs_of(&gpu->device)->slowdown *
+           clf_cycle_seconds(gpu);
+}
+
 double clf_halo_seconds(const clf_gpu *gpu, const clf_problem *p, const clf_halo_plan *plan) {
-    const clf_tc_costs *c = clf_tc_costs_on(gpu);
+    const halo_costs *c = halo_costs_of(&gpu->device);
     const clf_halo_gradient *k = &plan->parameters;
     int64_t blocks = plan->tiles * k->splits;
     int64_t in_turn = clf_ceil_div(blocks, gpu->device.threads);
     double together = (double)clf_min(in_turn, plan->blocks_together);
     double products = (double)(plan->warps * k->band_rows) / k->band_steps.value * ROW_PRODUCTS /
-                      clf_matrix_lanes(gpu, &clf_mma_engine) * c->halo_slowdown;
+                      clf_matrix_lanes(gpu, &clf_mma_engine) * c->slowdown;
     double copying = copying_cycles(c, &k->x) + copying_cycles(c, &k->dy);
     double fetching =
         clf_fetching_cycles(gpu, fetched_bytes(&k->x) + fetched_bytes(&k->dy), blocks);
-    double step =
-        clf_overlapped(clf_overlapped(products + copying, fetching), c->halo_step / together);
+    double step = clf_overlapped(clf_overlapped(products + copying, fetching), c->step / together);
     double steps = (double)(clf_ceil_div(k->all_bands, k->splits) * k->band_steps.value);
-    double cycles = (double)in_turn * (steps * step + c->halo_warp * (double)plan->warps);
+    double cycles = (double)in_turn * (steps * step + c->warp * (double)plan->warps);
     return clf_overlapped(cycles * clf_cycle_seconds(gpu),
-                          clf_moving_seconds(gpu, clf_problem_bytes(p))) +
+                          c->traffic * clf_moving_seconds(gpu, clf_problem_bytes(p))) +
            c->launches * clf_cycle_seconds(gpu) +
            clf_adder_seconds(gpu, p, k->filter_sums, false, clf_halo_parts(plan));
 }

@@ -34,4 +34,7 @@ static inline int32_t clf_halo_parts(const clf_halo_plan *plan) {
     return plan->parameters.splits * plan->parameters.column_warps;
 }
 
+/* No configuration is estimated at less. */
+double clf_halo_least_seconds(const clf_gpu *gpu, const clf_problem *problem);
+
 double clf_halo_seconds(const clf_gpu *gpu, const clf_problem *problem, const clf_halo_plan *plan);

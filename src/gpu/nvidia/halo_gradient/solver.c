@@ -101,8 +101,6 @@ static const char *offer(const clf_device *device, const clf_problem *p,
         return obstacle;
     if (p->direction != CLF_BACKWARD_WEIGHTS)
         return "is only for the weight gradient";
-    if (!clf_is_named(&clf_mma_halo_gradient_solver, p->solvers))
-        return "has run on no card, so it must be asked for by name";
     for (int axis = 1; axis < CLF_AXES; axis++)
         if (p->filter[axis] != CLF_HALO_TAPS || p->stride[axis] != 1 || p->dilation[axis] != 1)
             return "needs a filter that ends in 3x3 adjacent taps, at stride 1";
@@ -110,7 +108,8 @@ static const char *offer(const clf_device *device, const clf_problem *p,
         return "is for fewer channels";
     if (!has_small_counts(p))
         return "the layer is too large";
-    offer_tiles(gpu, p, candidates);
+    if (!clf_is_outdone(candidates, clf_halo_least_seconds(gpu, p)))
+        offer_tiles(gpu, p, candidates);
     return NULL;
 }
 
