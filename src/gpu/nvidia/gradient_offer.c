@@ -6,22 +6,14 @@
 #include "gpu/nvidia/im2col.h"
 #include "gpu/nvidia/tensor_map.h"
 
-static void make_pointwise(clf_problem *p, const int64_t size[CLF_AXES]) {
-    for (int axis = 0; axis < CLF_AXES; axis++) {
-        p->in[axis] = p->out[axis] = size[axis];
-        p->filter[axis] = p->stride[axis] = p->dilation[axis] = 1;
-        p->pad[axis] = 0;
-    }
-}
-
 /* The copy of a one-tap layer keeps only the pixels that the layer reads. */
 static void copy_channels_last(clf_tc_factor *f) {
     clf_problem *p = &f->problem;
     f->source = *p;
     if (clf_volume(p->filter) > 1)
-        make_pointwise(&f->source, p->in);
+        clf_make_pointwise(&f->source, p->in);
     else
-        make_pointwise(p, f->source.out);
+        clf_make_pointwise(p, f->source.out);
     f->source_tiling = clf_tc_tiling_of(&f->source, clf_likeliest_load(&f->source, false, false), 0,
                                         f->source.out[2]);
     f->copied_bytes = clf_im2col_bytes(&f->source, &f->source_tiling);
@@ -61,6 +53,8 @@ static void choose_load(clf_tc_factor *f, const clf_tc_engine *engine, bool flat
 clf_tc_factor clf_x_factor(const clf_problem *problem, const clf_tc_engine *engine, bool flat,
                            bool copied) {
     clf_tc_factor f = factor_of(problem, copied);
+    if (!flat && !copied)
+        clf_fold_taps_into_channels(&f.problem);
     choose_load(&f, engine, flat);
     return f;
 }
@@ -69,7 +63,7 @@ clf_tc_factor clf_dy_factor(const clf_problem *problem, const clf_tc_engine *eng
     clf_problem dy = *problem;
     dy.x = problem->y;
     dy.in_channels = problem->out_channels;
-    make_pointwise(&dy, problem->out);
+    clf_make_pointwise(&dy, problem->out);
     clf_tc_factor f = factor_of(&dy, copied);
     f.is_transposed = clf_uses(engine, CLF_WGMMA) && problem->dtype == CLF_FLOAT32;
     /* A copy fills its last block of channels with zeros. */

@@ -66,21 +66,6 @@ static void fold_phases(const clf_problem *p, clf_pass *pass) {
         fold_axis(p, axis, pass);
 }
 
-/* With a few channels last, a row of an unpadded window is one run of memory. As channels, its
- * taps fill a step that each would leave mostly empty. */
-static void fold_taps_into_channels(clf_problem *p) {
-    int64_t channels = p->in_channels, taps = p->filter[2];
-    if (taps == 1 || channels * clf_dtype_size(p->dtype) > CLF_TC_ROW_BYTES / 4 ||
-        clf_best_load(p, false, false) != CLF_TC_COPY || p->x.axis[2] != channels ||
-        p->dilation[2] != 1 || p->w.channel != 1 || p->w.axis[2] != channels || p->pad[2] != 0 ||
-        (p->out[2] - 1) * p->stride[2] + taps > p->in[2] || channels * taps > CLF_TC_LARGEST_COUNT)
-        return;
-    p->in_channels *= taps;
-    p->in[2] -= taps - 1;
-    p->filter[2] = 1;
-    p->w.axis[2] = 0;
-}
-
 static double unread_bytes(const clf_problem *p) {
     if (p->direction != CLF_FORWARD)
         return 0;
@@ -104,7 +89,7 @@ const char *clf_pass_of(const clf_problem *p, clf_pass *pass) {
         pass->w_offset = only.w_offset;
     }
     pass->forward = clf_problem_join_axes(&pass->forward);
-    fold_taps_into_channels(&pass->forward);
+    clf_fold_taps_into_channels(&pass->forward);
     pass->phases.inner = clf_tc_divisor_of(1);
     pass->phases.channels = clf_tc_divisor_of(pass->forward.out_channels);
     return NULL;

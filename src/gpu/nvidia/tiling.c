@@ -44,7 +44,7 @@ bool clf_strides_align(const clf_problem *problem, const clf_strides *s, const i
     return *unit == 1 && (bits & (bytes / clf_dtype_size(problem->dtype) - 1)) == 0;
 }
 
-static bool is_one_pointwise_row(const clf_problem *p) {
+bool clf_is_one_pointwise_row(const clf_problem *p) {
     return clf_volume(p->filter) == 1 && clf_volume(p->in) == p->in[2] && p->stride[2] == 1 &&
            clf_volume(p->out) == p->in[2] && p->out[2] == p->in[2] && p->pad[0] == 0 &&
            p->pad[1] == 0 && p->pad[2] == 0;
@@ -56,7 +56,7 @@ static bool can_map_x(const clf_problem *p) {
     for (size_t i = 0; i < CLF_COUNT(size); i++)
         if (!clf_tma_takes(size[i], stride[i]))
             return false;
-    return is_one_pointwise_row(p);
+    return clf_is_one_pointwise_row(p);
 }
 
 clf_tc_load clf_best_load(const clf_problem *p, bool has_tma, bool takes_planes) {
@@ -78,7 +78,7 @@ bool clf_words_reach(const clf_problem *p) {
 }
 
 clf_tc_load clf_word_load(const clf_problem *p) {
-    bool has_planes = is_one_pointwise_row(p) && p->x.axis[2] == 1;
+    bool has_planes = clf_is_one_pointwise_row(p) && p->x.axis[2] == 1;
     if ((p->x.channel != 1 && !has_planes) || !clf_words_reach(p))
         return CLF_TC_GATHER;
     return p->x.channel == 1 ? CLF_TC_COPY : CLF_TC_PLANES;
@@ -117,6 +117,28 @@ static int64_t last_input(const clf_problem *p, int axis) {
 
 static int64_t masked_taps(const clf_problem *p, int axis) {
     return p->pad[axis] > 0 || last_input(p, axis) >= p->in[axis] ? p->filter[axis] : 0;
+}
+
+void clf_make_pointwise(clf_problem *p, const int64_t size[CLF_AXES]) {
+    for (int axis = 0; axis < CLF_AXES; axis++) {
+        p->in[axis] = p->out[axis] = size[axis];
+        p->filter[axis] = p->stride[axis] = p->dilation[axis] = 1;
+        p->pad[axis] = 0;
+    }
+}
+
+void clf_fold_taps_into_channels(clf_problem *p) {
+    int64_t channels = p->in_channels, taps = p->filter[2];
+    int64_t most_bytes = taps == 2 ? CLF_TC_ROW_BYTES / 2 : CLF_TC_ROW_BYTES / 4;
+    if (taps == 1 || channels * clf_dtype_size(p->dtype) > most_bytes ||
+        clf_best_load(p, false, false) != CLF_TC_COPY || p->x.axis[2] != channels ||
+        p->dilation[2] != 1 || p->w.channel != 1 || p->w.axis[2] != channels || p->pad[2] != 0 ||
+        (p->out[2] - 1) * p->stride[2] + taps > p->in[2] || channels * taps > CLF_TC_LARGEST_COUNT)
+        return;
+    p->in_channels *= taps;
+    p->in[2] -= taps - 1;
+    p->filter[2] = 1;
+    p->w.axis[2] = 0;
 }
 
 bool clf_can_flatten(const clf_problem *p) {

@@ -55,10 +55,22 @@ int64_t clf_row_elements(const clf_problem *problem);
 bool clf_strides_align(const clf_problem *problem, const clf_strides *strides, const int64_t *unit,
                        int64_t bytes);
 
+/* Plans do not know their pointers. This narrows a move of `bytes` until it suits the tensor's. */
+static inline int32_t clf_widest_move(clf_buffer tensor, int32_t bytes) {
+    while ((uintptr_t)clf_address(tensor) % (uintptr_t)bytes != 0)
+        bytes /= 2;
+    return bytes;
+}
+
 /* TMA takes no negative strides, nor ones of 2^40 bytes. */
 static inline bool clf_tma_takes(int64_t size, int64_t stride) {
     return size == 1 || (stride > 0 && stride < (int64_t)1 << 37);
 }
+
+void clf_make_pointwise(clf_problem *problem, const int64_t size[CLF_AXES]);
+
+/* Whether each image is one row, whose pixels x and y have in common. */
+bool clf_is_one_pointwise_row(const clf_problem *problem);
 
 /* The fastest way to load x tap by tap, if x starts on 16 bytes. */
 clf_tc_load clf_best_load(const clf_problem *problem, bool has_tma, bool takes_planes);
@@ -71,6 +83,10 @@ bool clf_words_reach(const clf_problem *problem);
 
 /* The best load, with words in place of a gather where rows are long enough. */
 clf_tc_load clf_likeliest_load(const clf_problem *problem, bool has_tma, bool takes_planes);
+
+/* With a few channels last, a row of an unpadded window is one run of memory. As channels, its
+ * taps fill a step that each would leave mostly empty. */
+void clf_fold_taps_into_channels(clf_problem *problem);
 
 bool clf_can_flatten(const clf_problem *problem);
 
