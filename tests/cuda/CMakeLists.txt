@@ -3,7 +3,8 @@ target_link_libraries(cuda_guest PRIVATE cliffless_internal cliffless_static ${C
 cliffless_test(cuda_guest COMMAND cuda_guest LABELS gpu)
 
 # Random problems seldom reach the large tiles or every load, so these try all candidates.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS problems.txt halo_gradient.txt)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS problems.txt halo_gradient.txt
+             bands.txt thin.txt product.txt)
 file(STRINGS problems.txt shapes)
 foreach(type fp16 bf16 tf32 fp32)
     list(TRANSFORM shapes APPEND ,${type},nchw OUTPUT_VARIABLE first)
@@ -36,6 +37,19 @@ cliffless_test(cuda_halo_gradient LABELS gpu
                COMMAND conformance --device cuda --solver mma-halo-gradient --configs 128 --repeats 8
                ${halo_gradient} n2,c32,24x48x96,k32,f3,p1,fp16,bwd-weights
                n8,c256,56x56,k256,f3,p1,g32,bf16,nhwc,bwd-weights)
+
+# The last problems are large enough to go round the rings of stages many times.
+set(every_config conformance --device cuda --configs 32 --repeats 4)
+file(STRINGS bands.txt bands)
+list(APPEND bands n1,c32,8x48x96,k32,f3,p1,fp16 n8,c256,28x28,k256,f3,p1,g32,bf16,nhwc)
+list(TRANSFORM bands APPEND ,bwd-data OUTPUT_VARIABLE data)
+list(TRANSFORM bands APPEND ,bwd-weights OUTPUT_VARIABLE weights)
+cliffless_test(cuda_bands LABELS gpu COMMAND ${every_config} --solver wgmma-band ${bands} ${data})
+cliffless_test(cuda_band_gradient LABELS gpu COMMAND ${every_config} --solver wgmma-band-gradient ${weights})
+file(STRINGS thin.txt thin)
+cliffless_test(cuda_thin LABELS gpu COMMAND ${every_config} --solver mma-thin ${thin})
+file(STRINGS product.txt product)
+cliffless_test(cuda_product LABELS gpu COMMAND ${every_config} --solver wgmma-product ${product})
 
 if(CLIFFLESS_WITH_CUDA AND TARGET cliffless_cudnn)
     add_executable(plan_layers plan_layers.c)

@@ -52,6 +52,10 @@ foreach(math FLOAT16 BFLOAT16 TF32 SPLIT)
         emulated_module(wgmma_columns.${suffix} forward.cu ${defines} COLUMNS=1 HOPPER=1)
         emulated_module(wgmma_gradient.${suffix} wgmma_gradient.cu ${defines} HOPPER=1)
         emulated_module(halo_gradient.${suffix} halo_gradient.cu ${defines})
+        emulated_module(thin.${suffix} thin.cu ${defines})
+        emulated_module(product.${suffix} product.cu ${defines})
+        emulated_module(band_forward.${suffix} band_forward.cu ${defines})
+        emulated_module(band_gradient.${suffix} band_gradient.cu ${defines})
     elseif(math STREQUAL TF32)
         emulated_module(wgmma_gradient.tf32 tf32_gradient.cu ${defines} HOPPER=1)
     endif()
@@ -139,6 +143,29 @@ cliffless_test(emulated_halo_gradient LABELS emulated
 cliffless_test(emulated_halo_gradient_edges LABELS emulated ENVIRONMENT CLIFFLESS_EMULATED_CARD=sm_86
                COMMAND ${run} --solver mma-halo-gradient --image 15 --repeats 10
                n2,c3,5x6,k4,f3,fp16,bwd-weights n2,c8,4x5,k8,f3,g2,bf16,nhwc,bwd-weights)
+# The same for bands, in each direction and mode. NaN and Inf must stay within their groups and windows.
+file(STRINGS ../cuda/bands.txt bands)
+list(TRANSFORM bands APPEND ,bias,relu OUTPUT_VARIABLE forward)
+list(TRANSFORM bands APPEND ,bwd-data OUTPUT_VARIABLE data)
+list(TRANSFORM bands APPEND ,bwd-weights OUTPUT_VARIABLE weights)
+cliffless_test(emulated_bands LABELS emulated COMMAND ${run} --solver wgmma-band ${bands} ${data})
+cliffless_test(emulated_bands_repair LABELS emulated
+               COMMAND ${run} --solver wgmma-band --configs 1 --image 15 ${forward} ${data})
+cliffless_test(emulated_band_gradient LABELS emulated COMMAND ${run} --solver wgmma-band-gradient ${weights})
+cliffless_test(emulated_band_gradient_edges LABELS emulated
+               COMMAND ${run} --solver wgmma-band-gradient --configs 1 --image 15 ${weights})
+cliffless_test(emulated_band_gradient_copies LABELS emulated
+               COMMAND ${run} --solver wgmma-band-gradient --with copies=1 --repeats 2
+               n2,c40,5x7,k33,f3,s2,p1,fp16,bwd-weights n1,c40,3x5x6,k40,f3,g10,bf16,bwd-weights)
+file(STRINGS ../cuda/thin.txt thin)
+cliffless_test(emulated_thin LABELS emulated COMMAND ${run} --solver mma-thin --repeats 3 ${thin}
+               ENVIRONMENT CLIFFLESS_EMULATED_CARD=sm_86)
+file(STRINGS ../cuda/product.txt product)
+cliffless_test(emulated_product LABELS emulated
+               COMMAND ${run} --solver wgmma-product --configs 5 --repeats 2 ${product})
+cliffless_test(emulated_gradient_folded_taps LABELS emulated COMMAND ${run} --solver wgmma-gradient --configs 3
+               n2,c32,4x6x8,k24,f2,s2,fp16,nhwc,bwd-weights n2,c8,9x11,k24,f3,bf16,nhwc,bwd-weights
+               n2,c16,9x12,k24,f2,s2,tf32,nhwc,bwd-weights,beta=0.5)
 # One tile more than the emulated card has multiprocessors.
 cliffless_test(emulated_wgmma_tail LABELS emulated COMMAND ${run} --solver wgmma --with tail=64
                n1,c160,39x40,k40,f3,p1,tf32,bias n1,c40,39x40,k320,f3,p1,fp16,nhwc,bwd-data)

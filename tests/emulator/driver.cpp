@@ -6,7 +6,10 @@
 #define _Alignas alignas
 extern "C" {
 #include "gpu/embedded.h"
+#include "gpu/nvidia/kernels/band.h"
 #include "gpu/nvidia/kernels/halo_gradient.h"
+#include "gpu/nvidia/kernels/product.h"
+#include "gpu/nvidia/kernels/thin.h"
 #include "gpu/runtimes/cuda/driver.h"
 }
 
@@ -85,6 +88,14 @@ int launch(const clf_cu_launch_config *config, void *handle, void **arguments, v
             call<clf_tc_gradient>(function.entry, arguments, std::make_index_sequence<3>());
         else if (function.name == "sum_pixels" || function.name == "sum_planes")
             call<clf_halo_gradient>(function.entry, arguments, std::make_index_sequence<3>());
+        else if (function.name.rfind("sum_", 0) == 0)
+            call<clf_band_gradient>(function.entry, arguments, std::make_index_sequence<3>());
+        else if (function.name.rfind("band_", 0) == 0)
+            call<clf_band_forward>(function.entry, arguments, std::make_index_sequence<4>());
+        else if (function.name.rfind("thin_", 0) == 0)
+            call<clf_thin>(function.entry, arguments, std::make_index_sequence<4>());
+        else if (function.name.rfind("product_", 0) == 0)
+            call<clf_product>(function.entry, arguments, std::make_index_sequence<5>());
         else
             call<clf_tc_forward>(function.entry, arguments, std::make_index_sequence<5>());
     });
@@ -102,9 +113,12 @@ int encode_map(void *opaque, int type, uint32_t rank, void *base, const uint64_t
                          type == TYPE_TF32,
                          false,
                          {int16_t(step[1]), int16_t(step[2])}};
+    map.swizzled_bytes = uint8_t(16 << swizzle);
+    uint64_t row_bytes = box[0] * map.stride[0];
     bool valid = !contexts.empty() && (rank == 4 || rank == 5) && uintptr_t(opaque) % 64 == 0 &&
-                 uintptr_t(base) % 16 == 0 && box[0] * map.stride[0] == 16U << swizzle &&
-                 box[1] <= 256 && step[1] <= 8;
+                 uintptr_t(base) % 16 == 0 && box[0] <= 256 &&
+                 (swizzle ? row_bytes == 16U << swizzle : row_bytes % 16 == 0) && box[1] <= 256 &&
+                 step[1] <= 8;
     for (uint32_t i = 0; i < rank; i++) {
         map.size[i] = size[i];
         map.stride[i] = i ? stride[i - 1] : map.stride[0];

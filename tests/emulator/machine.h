@@ -79,6 +79,7 @@ struct Map {
     uint32_t box[2];
     bool rounds_to_tf32, has_windows;
     int16_t step[2], lower[2], upper[2];
+    uint8_t swizzled_bytes; // 16 for none
 };
 
 } // namespace emulator

@@ -1,6 +1,7 @@
 /* The check of each tensor-core kernel at its first use, on a card that is not known to work. */
 #include "../conformance/draw.h"
 #include "api/kernel_check.h"
+#include "base/arithmetic.h"
 #include "core/describe.h"
 #include "core/plan.h"
 #include "gpu/nvidia/solvers.h"
@@ -84,14 +85,29 @@ TEST(every_variant_has_a_probe) {
     }
 }
 
-TEST(both_layouts_of_the_halo_gradient_have_a_probe) {
-    clf_device *device = open_untried("sm_86");
-    ((clf_gpu *)device)->check = count_check;
-    const clf_solver *solver = &clf_mma_halo_gradient_solver;
-    assert_ok(build_best(device, solver, "c8,40x40,k8,f3,fp16,nchw,bwd-weights"));
-    assert_ok(build_best(device, solver, "c8,40x40,k8,f3,fp16,nhwc,bwd-weights"));
-    assert_int_equal(checks, 2);
-    clf_device_close(device);
+TEST(the_special_solvers_have_a_probe_for_every_variant) {
+    static const struct {
+        const clf_solver *solver;
+        const char *problem;
+    } cases[] = {{&clf_mma_halo_gradient_solver, "c8,40x40,k8,f3,bwd-weights"},
+                 {&clf_wgmma_band_solver, "c64,40x40,k64,f3"},
+                 {&clf_wgmma_band_gradient_solver, "c64,40x40,k64,f3,bwd-weights"},
+                 {&clf_mma_thin_solver, "c8,40x40,k8,f1"},
+                 {&clf_wgmma_product_solver, "c512,40x40,k512,f1"},
+                 {&clf_wgmma_product_solver, "c512,40x40,k512,f1,bwd-weights"}};
+    for (size_t i = 0; i < 2 * CLF_COUNT(cases); i++) {
+        clf_device *device = open_untried("sm_90");
+        ((clf_gpu *)device)->check = count_check;
+        char text[64];
+        snprintf(text, sizeof text, "%s,fp16,%s", cases[i / 2].problem, i % 2 ? "nchw" : "nhwc");
+        clf_conv_desc conv = {.size = sizeof conv};
+        assert_ok(clf_conv_parse(text, &conv));
+        clf_problem problem = ask(device, cases[i / 2].solver, &conv);
+        for (int offer = 0; offer < offers.count; offer++)
+            assert_ok(build(device, &problem, offer));
+        assert_true(checks > 0);
+        clf_device_close(device);
+    }
 }
 
 /* The driver's rules while a stream that waits for the default one is captured. */
@@ -175,6 +191,7 @@ TEST(a_lack_of_memory_is_not_held_against_the_kernel) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_variant_has_a_probe),
+        cmocka_unit_test(the_special_solvers_have_a_probe_for_every_variant),
         cmocka_unit_test(a_kernel_is_checked_once_and_a_capture_survives),
         cmocka_unit_test(a_wrong_result_sets_the_tensor_cores_aside),
         cmocka_unit_test(a_lack_of_memory_is_not_held_against_the_kernel)};

@@ -9,10 +9,15 @@
 #include <stdio.h>
 
 /* Large enough, or narrow enough, for every tile. The pointwise ones suit every variant that copies
- * its input, and need the least shared memory. The last has its weights in columns. */
-static const char *const probes[] = {"c32,12x12,k136,f3,p1,nchw", "c32,12x12,k136,f3,p1,nhwc",
-                                     "n2,c229,7x11,k136,f1,nchw", "n2,c229,7x11,k24,f1,nchw",
-                                     "n2,c229,7x11,k136,f1,nchw,w=1:136:0:0"};
+ * its input, and need the least shared memory. The fifth has its weights in columns, and the last
+ * two are aligned. */
+static const char *const probes[] = {"c32,12x12,k136,f3,p1,nchw",
+                                     "c32,12x12,k136,f3,p1,nhwc",
+                                     "n2,c229,7x11,k136,f1,nchw",
+                                     "n2,c229,7x11,k24,f1,nchw",
+                                     "n2,c229,7x11,k136,f1,nchw,w=1:136:0:0",
+                                     "c200,7x11,k200,f1,nhwc",
+                                     "c40,7x11,k24,f1,nhwc"};
 
 enum { NAME_SIZE = 64 };
 

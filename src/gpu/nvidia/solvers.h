@@ -4,4 +4,5 @@
 #include "core/solver.h"
 
 extern const clf_solver clf_wgmma_solver, clf_mma_solver, clf_wgmma_gradient_solver,
-    clf_mma_gradient_solver, clf_mma_halo_gradient_solver;
+    clf_mma_gradient_solver, clf_mma_halo_gradient_solver, clf_wgmma_band_solver,
+    clf_wgmma_band_gradient_solver, clf_mma_thin_solver, clf_wgmma_product_solver;

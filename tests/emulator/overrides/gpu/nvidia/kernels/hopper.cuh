@@ -81,11 +81,12 @@ DEVICE void load_box(uint32_t to, const clf_tensor_map &opaque, uint32_t barrier
                      int c, int d, int e) {
     const auto &map = reinterpret_cast<const emulator::Map &>(opaque);
     uint32_t element = map.stride[0], row_bytes = map.box[0] * element;
-    emulator::require(to % (8 * row_bytes) == 0 && a * element % 16 == 0, "bad TMA load");
+    emulator::require(to % (8 * map.swizzled_bytes) == 0 && a * element % 16 == 0, "bad TMA load");
     for (uint32_t i = 0; i < map.box[0] * map.box[1]; i++) {
         const char *from = element_at(map, {a + i % map.box[0], b + i / map.box[0], c, d, e});
-        std::memcpy(emulator::shared_at(swizzle_address(to + i * element, row_bytes), element),
-                    from ? from : "\0\0\0", element);
+        std::memcpy(
+            emulator::shared_at(swizzle_address(to + i * element, map.swizzled_bytes), element),
+            from ? from : "\0\0\0", element);
     }
     emulator::update_barrier(barrier, 0, -int(row_bytes * map.box[1]));
 }
@@ -142,17 +143,18 @@ template <int Pending> DEVICE void wgmma_wait() {
 }
 
 template <clf_tc_math Math, bool Transposed> OperandRow<Math> shared_row(uint64_t matrix, int row) {
-    emulator::require(matrix >> 32 == 0x40000040, "unknown matrix descriptor");
+    uint32_t bytes = 256 >> (matrix >> 62);
+    emulator::require(bytes < 256 && (matrix << 2 >> 34) == bytes / 2, "unknown matrix descriptor");
     uint32_t start = (shared_memory() & 0xff000000) | (matrix & 0x3fff) << 4;
     if (!Transposed) {
         const uint32_t *halves[] = {
-            &shared_value<uint4>(swizzle_address(start + 128 * row)).x,
-            &shared_value<uint4>(swizzle_address(start + 128 * row + 16)).x};
+            &shared_value<uint4>(swizzle_address(start + bytes * row, bytes)).x,
+            &shared_value<uint4>(swizzle_address(start + bytes * row + 16, bytes)).x};
         return OperandRow<Math>([&](int i) { return halves[i / 4][i % 4]; });
     }
-    start += row / 64 * ((matrix >> 16 & 0x3fff) << 4) + row % 64 * 2;
+    start += 2 * row / bytes * ((matrix >> 16 & 0x3fff) << 4) + 2 * row % bytes;
     auto element = [&](int i) -> uint32_t {
-        return shared_value<uint16_t>(swizzle_address(start + 128 * i));
+        return shared_value<uint16_t>(swizzle_address(start + bytes * i, bytes));
     };
     return OperandRow<Math>([&](int i) { return element(2 * i) | element(2 * i + 1) << 16; });
 }

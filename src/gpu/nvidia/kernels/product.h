@@ -1,0 +1,42 @@
+/* A pointwise layer in any direction, as one matrix product that TMA feeds. Shared by C and CUDA.
+ *
+ *     c[row][column] = the sum over the depth of a[row][depth] * b[column][depth]
+ *
+ * Neighbouring columns of c are neighbours in memory. A block has a warpgroup for each 64
+ * rows of its tiles, and a warp to load each operand. It does little else, so it starts and ends
+ * quickly.
+ *
+ * With channels first, images follow one another along the columns, or in a weight gradient along
+ * the depth. Each is rounded up to whole panels. */
+#pragma once
+
+#include "gpu/nvidia/kernels/parameters.h"
+
+enum {
+    CLF_PRODUCT_PANEL = 64, /* elements in a step, and a warpgroup's rows */
+    CLF_PRODUCT_PANEL_BYTES = CLF_PRODUCT_PANEL * CLF_TC_ROW_BYTES,
+    CLF_PRODUCT_CHUNK = 32, /* columns in a stored box */
+    CLF_PRODUCT_LOADING_THREADS = 64,
+    CLF_PRODUCT_MOST_ROWS = 128,
+    CLF_PRODUCT_WIDEST_SHARING =
+        128 /* with the most rows, wider tiles leave no registers for a second block */
+};
+
+#define CLF_PRODUCT_WIDTHS(WIDTH)                                                                  \
+    WIDTH(32) WIDTH(64) WIDTH(96) WIDTH(128) WIDTH(160) WIDTH(192) WIDTH(256)
+
+/* Its lines are dense. They run along the depth, unless it is transposed. */
+typedef struct clf_product_matrix {
+    clf_tensor_map map;
+    int64_t line_stride, image_stride;
+    int32_t length, lines, images;
+    int32_t is_transposed, is_mapped;
+} clf_product_matrix;
+
+typedef struct clf_product {
+    clf_product_matrix a, b, c, residual; /* the last is mapped only if a and b are */
+    clf_tc_epilogue epilogue;
+    clf_tc_divisor inner_tiles, image_columns;
+    int32_t rows_are_inner, bias_by_rows, image_depth, steps, tiles;
+    int32_t rows, stages, stage_bytes, bias_offset, barrier_offset; /* rows: of a tile */
+} clf_product;

@@ -1,0 +1,272 @@
+/* Pointwise layers as one matrix product (kernels/product.h). */
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "core/plan.h"
+#include "gpu/nvidia/check.h"
+#include "gpu/nvidia/cost.h"
+#include "gpu/nvidia/kernels/product.h"
+#include "gpu/nvidia/solvers.h"
+#include "gpu/nvidia/store.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define CLF_COSTS product_costs
+#define CLF_COSTS_FILE "gpu/nvidia/product/product.costs"
+#include "core/cost_table.h"
+
+enum { ROWS, COLUMNS, SHARES }; /* the values of a configuration */
+
+enum { MOST_STAGES = 16, BARRIER_BYTES = 16 * MOST_STAGES, DRIVER_BYTES = 1024, LONGEST = 1 << 30 };
+
+typedef struct state {
+    clf_product parameters;
+    clf_role role[3]; /* of a, b and c */
+    int64_t columns;
+    clf_gpu_kernel *kernel;
+} state;
+
+/* The indices of a pointwise layer. Each tensor lacks one. */
+typedef enum axis { PIXELS, CHANNELS, FILTERS } axis;
+
+static const clf_role lacking[] = {[PIXELS] = CLF_W, [CHANNELS] = CLF_Y, [FILTERS] = CLF_X};
+
+typedef struct layer {
+    int64_t size[3], images;
+    int64_t stride[3][3], image_stride[3]; /* by role, and then by axis */
+} layer;
+
+static bool layer_of(const clf_problem *problem, layer *l) {
+    clf_problem p = clf_problem_join_axes(problem);
+    *l = (layer){{p.in[2], p.in_channels, p.out_channels},
+                 p.batch,
+                 {[CLF_X] = {p.x.axis[2], p.x.channel, 0},
+                  [CLF_W] = {0, p.w.channel, p.w.outer},
+                  [CLF_Y] = {p.y.axis[2], 0, p.y.channel}},
+                 {[CLF_X] = p.x.outer, [CLF_Y] = p.y.outer}};
+    if (p.in[2] == 1) {
+        l->stride[CLF_X][PIXELS] = p.x.outer;
+        l->stride[CLF_Y][PIXELS] = p.y.outer;
+    }
+    if (p.x.outer == p.in[2] * l->stride[CLF_X][PIXELS] &&
+        p.y.outer == p.in[2] * l->stride[CLF_Y][PIXELS]) {
+        l->size[PIXELS] *= p.batch;
+        l->images = 1;
+    }
+    return clf_is_one_pointwise_row(&p) && p.groups == 1 &&
+           (double)p.batch * (double)(p.in[2] + CLF_PRODUCT_PANEL) < LONGEST &&
+           clf_max(p.in_channels, p.out_channels) < LONGEST &&
+           (l->images == 1 || (p.x.axis[2] == 1 && p.y.axis[2] == 1));
+}
+
+static bool is_mappable(int64_t size, int64_t stride) {
+    return clf_tma_takes(size, stride) && (size == 1 || stride % 8 == 0);
+}
+
+static bool matrix_of(const layer *l, clf_role role, axis outer, axis inner,
+                      clf_product_matrix *m) {
+    const int64_t *stride = l->stride[role];
+    bool is_transposed = stride[inner] != 1;
+    axis along = is_transposed ? outer : inner, across = is_transposed ? inner : outer;
+    *m = (clf_product_matrix){.line_stride = stride[across],
+                              .image_stride = l->image_stride[role],
+                              .length = (int32_t)l->size[along],
+                              .lines = (int32_t)l->size[across],
+                              .images = role == CLF_W ? 1 : (int32_t)l->images,
+                              .is_transposed = is_transposed};
+    return stride[along] == 1 && is_mappable(m->lines, m->line_stride) &&
+           is_mappable(m->images, m->image_stride);
+}
+
+static const char *describe_product(const clf_problem *p, state *self) {
+    layer l;
+    if (clf_volume(p->filter) > 1 || !layer_of(p, &l))
+        return "is only for pointwise layers of one group, with dense images";
+    clf_role written = clf_written_role(p);
+    axis depth = written == CLF_W ? PIXELS : written == CLF_Y ? CHANNELS : FILTERS;
+    axis column = (depth + 1) % 3, row = (depth + 2) % 3;
+    if (l.stride[written][column] != 1)
+        column = row, row = (depth + 1) % 3;
+    clf_product *k = &self->parameters;
+    self->role[0] = lacking[column];
+    self->role[1] = lacking[row];
+    self->role[2] = written;
+    if (p->unaligned || !matrix_of(&l, self->role[0], row, depth, &k->a) ||
+        !matrix_of(&l, self->role[1], column, depth, &k->b) ||
+        !matrix_of(&l, written, row, column, &k->c) || k->c.is_transposed || k->c.length % 8 != 0)
+        return "needs rows that start and end on 16 bytes";
+    int64_t padded = clf_round_up(l.size[PIXELS], CLF_PRODUCT_PANEL);
+    bool spans_images = column == PIXELS && l.images > 1;
+    int64_t steps = clf_ceil_div(l.size[depth], CLF_PRODUCT_PANEL);
+    self->columns = spans_images ? l.images * padded : l.size[column];
+    k->image_columns = clf_tc_divisor_of(spans_images ? padded : LONGEST + 256);
+    k->image_depth = (int32_t)steps * CLF_PRODUCT_PANEL;
+    k->steps = (int32_t)(steps * (depth == PIXELS ? l.images : 1));
+    k->bias_by_rows = column == PIXELS;
+    k->residual = k->c;
+    k->rows_are_inner = k->c.lines < self->columns;
+    k->epilogue = clf_tc_epilogue_of(&p->epilogue);
+    return k->steps > clf_tc_most_steps(p) ? "the sum is too long for one block" : NULL;
+}
+
+static bool fit_tile(const clf_gpu *gpu, const int32_t *value, state *self) {
+    enum { FEWEST_STAGES = 3 };
+    clf_product *k = &self->parameters;
+    int32_t rows = value[ROWS], width = value[COLUMNS], bias_bytes = 2 * 4 * (rows + width);
+    int64_t row_tiles = clf_ceil_div(k->c.lines, rows),
+            column_tiles = clf_ceil_div(self->columns, width);
+    int64_t room = (gpu->max_shared_bytes + DRIVER_BYTES) / (1 + value[SHARES]) - DRIVER_BYTES;
+    k->rows = rows;
+    k->stage_bytes =
+        CLF_TC_ROW_BYTES *
+        (rows + (int32_t)clf_round_up(width, k->b.is_transposed ? CLF_PRODUCT_PANEL : 1));
+    k->stages = (int32_t)clf_min((room - bias_bytes - BARRIER_BYTES) / k->stage_bytes, MOST_STAGES);
+    k->bias_offset = k->stages * k->stage_bytes;
+    k->barrier_offset = k->bias_offset + bias_bytes;
+    k->inner_tiles = clf_tc_divisor_of(k->rows_are_inner ? row_tiles : column_tiles);
+    k->tiles = (int32_t)(row_tiles * column_tiles);
+    /* Blocks that could share do so even while other multiprocessors are idle. */
+    return k->stages >= FEWEST_STAGES && row_tiles * column_tiles <= CLF_TC_LARGEST_COUNT &&
+           (!value[SHARES] || k->tiles > gpu->device.threads) &&
+           (k->c.images == 1 || width % CLF_PRODUCT_PANEL == 0);
+}
+
+/* Lines that do not start on 128 bytes touch two lines of the cache, and some split sectors. */
+static double moved_bytes(const product_costs *c, const clf_product_matrix *m, int64_t tile,
+                          double bytes) {
+    int64_t starts = m->line_stride | tile;
+    return bytes * (starts % 16                  ? c->split_sectors
+                    : starts % CLF_PRODUCT_PANEL ? c->straddling
+                                                 : 1);
+}
+
+static double seconds_of(const clf_gpu *gpu, const clf_problem *p, const int32_t *value,
+                         const state *self) {
+    const product_costs *c = product_costs_of(&gpu->device);
+    const clf_product *k = &self->parameters;
+    double rows = value[ROWS], width = value[COLUMNS], a_bytes = rows * CLF_TC_ROW_BYTES;
+    int64_t together = 1 + value[SHARES],
+            turns = clf_ceil_div(k->tiles, together * gpu->device.threads);
+    double products = clf_overlapped(c->slowdown * rows * width * CLF_PRODUCT_PANEL /
+                                         clf_matrix_lanes(gpu, &clf_wgmma_engine),
+                                     c->operand_byte * a_bytes * (1 + width / CLF_PRODUCT_PANEL));
+    double busy = (double)k->tiles / (double)(turns * together * gpu->device.threads);
+    double fetching =
+        (moved_bytes(c, &k->a, 0, a_bytes) +
+         moved_bytes(c, &k->b, k->b.is_transposed * value[COLUMNS], k->stage_bytes - a_bytes)) *
+        (c->own_byte + busy * c->shared_byte);
+    double waiting = clf_overlapped(c->step, c->latency / (k->stages - 1));
+    double step = clf_overlapped((double)together * clf_overlapped(products, fetching), waiting);
+    double stored =
+        moved_bytes(c, &k->c, 0, 2 * rows * width) * (1 + p->epilogue.residual * c->residual);
+    double ends =
+        c->tile + width * c->stored_column * (1 + k->epilogue.reads_or_activates * c->activating);
+    double tile = k->steps * step + stored * c->stored_byte * (double)together +
+                  ends * (together > 1 ? c->unhidden : 1);
+    return c->launch * clf_cycle_seconds(gpu) +
+           clf_overlapped((double)turns * tile * clf_cycle_seconds(gpu),
+                          c->traffic * clf_moving_seconds(gpu, clf_problem_bytes(p)));
+}
+
+static const char *offer(const clf_device *device, const clf_problem *p,
+                         clf_candidates *candidates) {
+#define LISTED(width) width,
+    static const int32_t widths[] = {CLF_PRODUCT_WIDTHS(LISTED)};
+    const clf_gpu *gpu = clf_gpu_of(device);
+    const char *obstacle = clf_why_not_engine(gpu, &clf_wgmma_engine, p);
+    if (obstacle)
+        return obstacle;
+    if (p->direction == CLF_BACKWARD_BIAS || p->epilogue.beta != 0)
+        return "takes no beta, and no bias gradient";
+    if (!clf_is_named(&clf_wgmma_product_solver, p->solvers))
+        return "has run on no card, so it must be asked for by name";
+    const clf_strides *written = clf_written_role(p) == CLF_Y ? &p->y : &p->x;
+    if (p->epilogue.residual && memcmp(&p->residual, written, sizeof *written) != 0)
+        return "takes only a residual that is laid out as the result";
+    state self;
+    obstacle = describe_product(p, &self);
+    if (obstacle)
+        return obstacle;
+    for (int32_t rows = CLF_PRODUCT_PANEL; rows <= CLF_PRODUCT_MOST_ROWS; rows += CLF_PRODUCT_PANEL)
+        for (size_t i = 0; i < CLF_COUNT(widths) && widths[i] < self.columns + CLF_PRODUCT_PANEL;
+             i++)
+            for (int32_t shares = 0; shares <= (rows < CLF_PRODUCT_MOST_ROWS ||
+                                                widths[i] <= CLF_PRODUCT_WIDEST_SHARING);
+                 shares++) {
+                clf_config config = {{rows, widths[i], shares}};
+                if (fit_tile(gpu, config.value, &self))
+                    clf_offer(candidates,
+                              (clf_candidate){.config = config,
+                                              .seconds = seconds_of(gpu, p, config.value, &self)});
+            }
+    return NULL;
+}
+
+static int variant_of(const clf_candidate *candidate) { return candidate->config.value[COLUMNS]; }
+
+static clf_status build(clf_plan *plan) {
+    state *self = plan->state;
+    clf_gpu *gpu = (clf_gpu *)plan->device;
+    const clf_config *config = &plan->candidate.config;
+    describe_product(&plan->problem, self);
+    fit_tile(gpu, config->value, self);
+    char name[32];
+    snprintf(name, sizeof name, "product_%d", config->value[COLUMNS]);
+    CLF_TRY(clf_tc_kernel(gpu, "product", clf_tc_type_name(&plan->problem), name, &self->kernel));
+    return clf_tc_check(plan, config, variant_of);
+}
+
+static clf_status map_matrix(const clf_gpu *gpu, clf_buffer tensor, uint32_t rank, int64_t length,
+                             int64_t lines, clf_product_matrix *m) {
+    const clf_map_axis axes[] = {{m->length, 1, length},
+                                 {m->lines, m->line_stride, m->is_transposed ? length : lines},
+                                 {m->images, m->image_stride, 1},
+                                 {1, 0, 1},
+                                 {1, 0, 1}};
+    clf_mapping mapping = clf_exact_mapping(2, rank, axes);
+    m->is_mapped = clf_widest_move(tensor, 16) == 16;
+    return m->is_mapped ? clf_encode_map(gpu, &mapping, clf_address(tensor), &m->map) : CLF_OK;
+}
+
+static clf_status run(const clf_plan *plan, const clf_operands *operands) {
+    const state *self = plan->state;
+    clf_gpu *gpu = (clf_gpu *)plan->device;
+    clf_product k = self->parameters;
+    int64_t slots = gpu->device.threads * (1 + plan->candidate.config.value[SHARES]);
+    clf_gpu_launch launch = {.blocks = {(uint32_t)clf_min(k.tiles, slots), 1, 1},
+                             .threads = 2 * (uint32_t)k.rows + CLF_PRODUCT_LOADING_THREADS,
+                             .shared_bytes = (uint32_t)k.barrier_offset + BARRIER_BYTES,
+                             .starts_early = true,
+                             .buffer_count = 5,
+                             .parameters = &k,
+                             .parameter_bytes = sizeof k};
+    for (int i = 0; i < 3; i++)
+        launch.buffers[i] = operands->tensor[self->role[i]];
+    if (plan->problem.epilogue.bias)
+        launch.buffers[3] = operands->tensor[CLF_BIAS];
+    CLF_TRY(map_matrix(gpu, launch.buffers[0], 4, CLF_PRODUCT_PANEL, k.rows, &k.a));
+    CLF_TRY(map_matrix(gpu, launch.buffers[1], 4, CLF_PRODUCT_PANEL,
+                       plan->candidate.config.value[COLUMNS], &k.b));
+    CLF_TRY(map_matrix(gpu, launch.buffers[2], 5, CLF_PRODUCT_CHUNK, 16, &k.c));
+    if (plan->problem.epilogue.residual)
+        launch.buffers[4] = operands->tensor[CLF_RESIDUAL];
+    if (plan->problem.epilogue.residual && k.a.is_mapped && k.b.is_mapped)
+        CLF_TRY(map_matrix(gpu, launch.buffers[4], 5, CLF_PRODUCT_CHUNK, CLF_PRODUCT_PANEL,
+                           &k.residual));
+    return gpu->ops->launch(gpu, self->kernel, &launch, operands->stream);
+}
+
+const clf_solver clf_wgmma_product_solver = {
+    .name = "wgmma-product",
+    .family = "tensor-core",
+    .version = 1,
+    .config_names = {"rows", "columns", "shares"},
+    .config_words = {"tiles of # rows", "# columns", "|two blocks to a multiprocessor"},
+    .accepts = {CLF_KIND_CONV, 1 << CLF_FLOAT16 | 1 << CLF_BFLOAT16,
+                CLF_FEATURE_SCALING | CLF_FEATURE_BIAS | CLF_FEATURE_RESIDUAL | CLF_FEATURE_CLAMP |
+                    CLF_FEATURE_SILU | CLF_FEATURE_LEAKY_RELU | CLF_FEATURE_BACKWARD},
+    .offer = offer,
+    .build = build,
+    .state_bytes = sizeof(state),
+    .run = run,
+};
