@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cliffless
 import pytest
 import torch
+from cliffless._torch import ledger
 from cliffless._torch.fusion import prologue
 from helpers import error_of, needs_gpu, needs_torchscript, on_each_device
 from torch import nn
@@ -381,6 +382,24 @@ def test_a_residual_is_overwritten_only_if_nothing_else_can_read_it():
     assert error_of(model(x, w, None), expected) < 1e-5
     assert error_of(model(x, w, ours), expected) < 1e-5
     assert error_of(ours[0], theirs[0]) < 1e-5
+
+
+@on_each_device
+def test_layers_after_upsampling_keep_channels_last_to_themselves(device):
+    up = nn.Sequential(nn.Upsample(scale_factor=2), nn.Conv2d(16, 16, 3)).to(device)
+    first, second = Block().to(device), Block().to(device)
+
+    def decode(x):
+        kept = up(x)
+        y = second(first(kept))
+        return y, kept.mul_(2)
+
+    x = torch.randn(1, 16, 9, 9, device=device)
+    results = decode(x), cliffless.optimize(Function(decode))(x)
+    for expected, actual in zip(*results, strict=True):
+        assert actual.stride() == expected.stride() and error_of(actual, expected) < 1e-5
+    problems = [line.problem for line in ledger.lines.values() if line.calls]
+    assert sum("y=4096:1:256:16" in each for each in problems) == 2
 
 
 def test_errors_are_pytorchs_own():

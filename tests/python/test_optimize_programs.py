@@ -175,6 +175,7 @@ def on_side_stream(p, x):
 STEPS = [
     *[convolve, activate, lambda p, x: x + p.like(x)] * 3,
     *(convolve_transposed, pad, upsample, join, group_norm, batch_norm, snake, view, overwrite),
+    *[lambda p, x: convolve(p, upsample(p, x))] * 2,
     *(rms_norm, overwrite, add_in_place, survive_error, fail, on_side_stream),
     lambda p, x: functional.instance_norm(x),
     lambda p, x: functional.normalize(x, dim=1) * 3,

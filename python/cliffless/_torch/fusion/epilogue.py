@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from itertools import pairwise
 from math import isfinite, prod, sqrt
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,10 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor
 
-from ..layouts import layout_text, strides_words, type_text
+from ..layouts import dense_strides, layout_text, strides_words, type_text
 from ..routes import has_strides
 from . import affine
-from .graph import Form, Kind, Node, Unfusable, is_stored_last
+from .graph import Compute, Form, Kind, Node, Unfusable, is_stored_last
 from .launch import launch
 
 if TYPE_CHECKING:
@@ -94,9 +93,15 @@ def _other_input(add: Node, below: Node) -> Node:
     return add.inputs[add.inputs[0] is below]
 
 
-def run_layer(path: Path, compute: Callable[[Node], Tensor]) -> Tensor:
+def _gains_by_turning(form: Form) -> bool:
+    is_aligned = form.shape[1] * form.dtype.itemsize % 16 == 0
+    return is_aligned and is_stored_last(form.shape, form.strides) is False
+
+
+def run_layer(path: Path, compute: Compute, may_turn: bool) -> Tensor:
     form, layer = path[0].form, path[-1].detail
-    words, factor, addend = f",y={strides_words(form.strides)}", 1.0, None
+    turns = may_turn and layer.prologue.leads_to_turn and _gains_by_turning(form)
+    words, factor, addend = "", 1.0, None
     tensors = {"x": None, **layer.prologue.tensors, "w": layer.weight}
     for node, below in pairwise(path):
         if affine.is_idle(node):
@@ -107,7 +112,8 @@ def run_layer(path: Path, compute: Callable[[Node], Tensor]) -> Tensor:
             factor *= node.detail
         elif node.kind == Kind.ADD:
             addend = _other_input(node, below)
-            residual = tensors["residual"] = compute(addend)
+            residual = tensors["residual"] = compute(addend, turns or addend.is_turned)
+            turns &= addend.is_turned
             words += f",residual={factor!r},r={strides_words(residual.stride())}"
         else:
             shift = affine.filled(
@@ -118,11 +124,15 @@ def run_layer(path: Path, compute: Callable[[Node], Tensor]) -> Tensor:
     if layer.bias is not None:
         tensors["bias"] = layer.bias if factor == 1 else layer.bias * factor
         words += ",bias"
-    text = f"{layer.text}{words},alpha={factor!r}"
-    if addend and addend.form == form and not addend.is_shared and addend.has_one_reader():
+    stored = form._replace(strides=dense_strides(form.shape, True)) if turns else form
+    text = f"{layer.text}{words},y={strides_words(stored.strides)},alpha={factor!r}"
+    if addend and Form.of(residual) == stored and not addend.is_shared and addend.has_one_reader():
         launch(text, tensors)
-        return residual
-    return launch(text, tensors, out=form)[0]
+        value = residual
+    else:
+        value = launch(text, tensors, out=stored)[0]
+    path[0].is_turned = turns
+    return value
 
 
 def _as_images(form: Form, norm: Node) -> str:
@@ -174,7 +184,7 @@ def norm_source(path: Path) -> Node:
     return source
 
 
-def run_norm(path: Path, compute: Callable[[Node], Tensor]) -> Tensor:
+def run_norm(path: Path, compute: Compute) -> Tensor:
     form, node, x = path[0].form, path[-1], compute(norm_source(path))
     tensors: dict[str, Tensor | None] = {"x": x}
     words = ""

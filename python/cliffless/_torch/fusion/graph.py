@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum, auto
 from functools import lru_cache
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -82,6 +82,7 @@ class Node:
         "holder",
         "inputs",
         "is_shared",
+        "is_turned",
         "kind",
         "name",
         "operands",
@@ -105,6 +106,7 @@ class Node:
         self.replay, self.detail, self.operands = replay, detail, operands
         self.value: Tensor | None = None
         self.is_shared = kind in (Kind.VALUE, Kind.VIEW)  # its memory, with some other tensor
+        self.is_turned = False  # the value has its channels last, though the form has not
         self.users: list[weakref.ref[Node]] = []
         self.holder: Callable[[], Any] = type(None)  # gives the tensor that stands in for it
         self.size: int = 1  # at least len(self.graph())
@@ -122,10 +124,14 @@ class Node:
     def become(self, value: Tensor) -> Tensor:
         """Lets go of all that it was made from."""
         self.kind, self.value, self.size = Kind.VALUE, value, 1
-        if (strides := value.stride()) != self.form.strides:
+        if (strides := value.stride()) != self.form.strides and not self.is_turned:
             self.form = self.form._replace(strides=strides)
         self.inputs, self.operands, self.replay, self.detail = (), (), None, None
         return value
+
+    def is_ready(self) -> bool:
+        """Whether the value can be handed out as it is."""
+        return self.value is not None and not self.is_turned
 
     def has_one_reader(self) -> bool:
         """Whether one other node is all that can ever want it."""
@@ -153,6 +159,12 @@ class Node:
         """All that computing it would read."""
         for node in self.graph():
             yield from (each for each in (node.value, *node.operands) if isinstance(each, Tensor))
+
+
+class Compute(Protocol):
+    """Gives a node's value. Only a convolution may take one that is turned."""
+
+    def __call__(self, node: Node, may_turn: bool = False) -> Tensor: ...
 
 
 @lru_cache(4096)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import torch
@@ -11,14 +10,12 @@ from torch import Tensor
 from ..._text import joined
 from ..layouts import layout_text, strides_words, type_text
 from . import affine, epilogue
-from .graph import Form, Kind, Node, Norm, is_stored_last
+from .graph import Compute, Form, Kind, Node, Norm, is_stored_last
 from .launch import launch
 
 MOST_PARTS = 6
 # A smaller tensor is normalised by one launch, where the prologue's tables take four.
-LARGE_NORM_BYTES = 8 << 20
-
-Compute = Callable[[Node], Tensor]
+LARGE_NORM_BYTES = 24 << 20
 
 
 @dataclass
@@ -28,6 +25,8 @@ class Prologue:
     words: str = ""
     tensors: dict[str, Tensor | None] = field(default_factory=dict)  # by their run arguments
     taken: list[Node] = field(default_factory=list)
+    # Upsampling is much faster into channels last, and the layers after it then gain by that too.
+    leads_to_turn: bool = False
 
     def take(self, node: Node) -> Node:
         """Gives its input. Values stay in float32 here, so casts between change nothing."""
@@ -92,7 +91,8 @@ def _take_pointwise(prologue: Prologue, node: Node, dtype: torch.dtype, compute:
         node = _past_casts(prologue, prologue.take(node), dtype)
     elif node.kind == Kind.GROUP_NORM and is_stored_last(*node.inputs[0].form[:2]) is not None:
         norm, node = node.detail, _past_casts(prologue, prologue.take(node), dtype)
-        if (x := compute(node)).dtype != dtype or is_stored_last(x.shape, x.stride()) is None:
+        x = compute(node, may_turn=True)
+        if x.dtype != dtype or is_stored_last(x.shape, x.stride()) is None:
             return node
         tables = _norm_tables(norm, x)
     scale, shift = affine.gather(steps, *tables)
@@ -109,7 +109,8 @@ def _take_parts(prologue: Prologue, node: Node, compute: Compute) -> None:
     parts = [compute(each) for each in node.inputs] if is_join else []
     layouts = {is_stored_last(each.shape, each.stride()) for each in parts}
     if len(layouts) != 1 or None in layouts:
-        x = prologue.tensors["x"] = compute(node)
+        x = prologue.tensors["x"] = compute(node, may_turn=True)
+        prologue.leads_to_turn |= node.is_turned
         prologue.words += f",x={strides_words(x.stride())}"
         return
     prologue.taken.append(node)
@@ -122,7 +123,7 @@ def _take_parts(prologue: Prologue, node: Node, compute: Compute) -> None:
 
 def plain(node: Node, padding: list[int], compute: Compute) -> Prologue:
     prologue = Prologue(padding=[(each, each) for each in padding])
-    compute(node)
+    compute(node, may_turn=True)
     _take_parts(prologue, node, compute)
     return prologue
 
@@ -140,6 +141,7 @@ def match(top: Node, padding: list[int], transposed: bool, compute: Compute) -> 
         node = _past_casts(prologue, prologue.take(node), dtype)
     if node.kind == Kind.UPSAMPLE:
         prologue.words += f",up{joined(node.detail)}"
+        prologue.leads_to_turn = True
         node = _past_casts(prologue, prologue.take(node), dtype)
     if not _has_own_kernel(node):
         node = _take_pointwise(prologue, node, dtype, compute)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -22,15 +23,19 @@ def _count_fusion(nodes: Sequence[Node]) -> None:
     ledger.thread.tally.spared_bytes += 2 * sum(each.form.nbytes for each in nodes[1:])
 
 
-def _fuse(node: Node) -> Tensor | None:
+def _fuse(node: Node, may_turn: bool) -> Tensor | None:
+    run: Callable[..., Tensor]
     if path := epilogue.find_layer(node):
-        nodes, run = [*path, *path[-1].detail.prologue.taken], epilogue.run_layer
+        prologue = path[-1].detail.prologue
+        nodes, is_needed = [*path, *prologue.taken], prologue.leads_to_turn
+        run = partial(epilogue.run_layer, may_turn=may_turn)
     elif path := epilogue.path_to_norm(node):
         is_cast = epilogue.norm_source(path) is not path[-1].inputs[0]
-        nodes, run = [*path, *path[-1].inputs[:is_cast]], epilogue.run_norm
+        nodes, is_needed = [*path, *path[-1].inputs[:is_cast]], node.kind in epilogue.PIXEL_NORMS
+        run = epilogue.run_norm
     else:
         return None
-    if len(nodes) == 1 and node.kind not in epilogue.PIXEL_NORMS:
+    if len(nodes) == 1 and not is_needed:
         return None
     try:
         value = run(path, compute)
@@ -41,29 +46,30 @@ def _fuse(node: Node) -> Tensor | None:
     return value
 
 
-def compute(node: Node) -> Tensor:
-    if node.value is not None:
-        return node.value
-    if (value := _fuse(node)) is None:
+def compute(node: Node, may_turn: bool = False) -> Tensor:
+    if (value := node.value) is None and (value := _fuse(node, may_turn)) is None:
         assert node.replay
         if node.kind not in (Kind.CONVOLUTION, *epilogue.NORMS) and not affine.is_idle(node):
             ledger.unfused[f"{node.name}: no convolution or norm beside it could take it"] += 1
         value = node.replay(*map(compute, node.inputs))
-    return node.become(value)
+    if node.is_turned and not may_turn:
+        value = value.new_empty_strided(*node.form[:2]).copy_(value)
+        node.is_turned = False
+    return value if value is node.value else node.become(value)
 
 
-def compute_as_deferred(node: Node, is_inference: bool) -> Tensor:
+def compute_as_deferred(node: Node, is_inference: bool, may_turn: bool = False) -> Tensor:
     """The program may have changed these modes since."""
-    if node.value is not None:
-        return node.value
+    if node.is_ready():
+        return compute(node)
     if is_inference != torch.is_inference_mode_enabled():
         with torch.inference_mode(is_inference):
-            return compute_as_deferred(node, is_inference)
+            return compute_as_deferred(node, is_inference, may_turn)
     if torch.is_grad_enabled():
         with torch.no_grad():
-            return compute_as_deferred(node, is_inference)
+            return compute_as_deferred(node, is_inference, may_turn)
     with internals.DisableTorchFunction(), internals._DisableAutocast():
-        return compute(node)
+        return compute(node, may_turn)
 
 
 class Pending(Tensor):

@@ -141,7 +141,7 @@ class Scope(TorchFunctionMode):
             for each in self._waiting():
                 for node in each.node.graph():
                     if find_layer(node):
-                        compute_as_deferred(node, each.is_for_inference)
+                        compute_as_deferred(node, each.is_for_inference, may_turn=True)
                         break
 
     @staticmethod
@@ -161,7 +161,7 @@ class Scope(TorchFunctionMode):
         """What is pending runs where it was called. The program took it to be queued long ago, and
         may have made other streams wait for it in vain, so they wait again."""
         old, self._stream, self._device = self._stream, torch.cuda.current_stream(device), device
-        if old and (late := [each for each in self._waiting() if each.node.value is None]):
+        if old and (late := [each for each in self._waiting() if not each.node.is_ready()]):
             with torch.cuda.stream(old):
                 for each in late:
                     each.value()
