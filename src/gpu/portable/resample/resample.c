@@ -21,7 +21,7 @@ typedef struct variant {
 
 typedef struct state {
     clf_pack_kernels kernels;
-    variant variants[2]; /* with scalars, and with packs */
+    variant variants[2]; /* for any addresses, and for aligned ones: with packs or pairs */
 } state;
 
 static kernel kernel_of(const clf_problem *problem) {
@@ -96,6 +96,20 @@ static variant variant_of(const clf_problem *problem, bool packs) {
     return v;
 }
 
+static bool allows_pairs(const clf_problem *problem) {
+    return kernel_of(problem) == REMAP && !problem->resample.channels_last &&
+           problem->dtype != CLF_FLOAT32 && problem->resample.out[2] % 2 == 0;
+}
+
+/* A thread with 16-bit scalars alone has too few bytes in flight to keep memory busy. */
+static variant paired(variant v) {
+    v.row_threads /= 2;
+    v.parameters.size[2] = clf_divisor_of(v.row_threads);
+    v.parameters.written.channel /= 2;
+    v.parameters.is_paired = true;
+    return v;
+}
+
 static bool fits_indices(const clf_problem *problem) {
     const clf_resample_problem *r = &problem->resample;
     for (int i = 0; i < CLF_AXES; i++) {
@@ -145,8 +159,9 @@ static clf_status build(clf_plan *plan) {
     kernel which = kernel_of(problem);
     clf_pack_family family = family_of(which);
     int type = which == REMAP && problem->dtype == CLF_BFLOAT16 ? CLF_FLOAT16 : (int)problem->dtype;
-    for (int packs = 0; packs < 2; packs++)
-        self->variants[packs] = variant_of(problem, packs);
+    self->variants[0] = variant_of(problem, false);
+    self->variants[1] =
+        allows_pairs(problem) ? paired(self->variants[0]) : variant_of(problem, true);
     return clf_load_family(plan->device, &family, allows_packs(problem) ? type : CLF_SCALARS,
                            &self->kernels);
 }
@@ -166,7 +181,8 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
         .parameters = &parameters,
         .parameter_bytes = sizeof parameters};
     bool packs = clf_runs_with_packs(plan->device, &self->kernels, &launch, 3);
-    const variant *v = &self->variants[packs];
+    bool pairs = allows_pairs(problem) && clf_starts_a_pack(plan->device, launch.buffers[1]);
+    const variant *v = &self->variants[packs || pairs];
     int64_t most_rows = MOST_THREADS / v->row_threads;
     parameters = v->parameters;
     for (int64_t row = 0; row < v->rows; row += most_rows) {

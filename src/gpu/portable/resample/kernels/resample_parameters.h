@@ -30,4 +30,5 @@ typedef struct clf_resample_parameters {
     unsigned value_bits;
     float shift;
     int method, dtype, channels_last, has_indices;
+    int is_paired, unused; /* 16-bit pixels are written in twos, which `size` and `written` count */
 } clf_resample_parameters;
