@@ -185,27 +185,27 @@ template <clf_tc_math Math, int Fragments, int Channels> struct BoxOutput {
         commit_stores();
     }
 
-    template <bool ByChannel>
-    DEVICE void write_as(const float (&sums)[Fragments][Channels / 2], uint32_t &turn) const {
+    template <bool ByChannel, bool Fuses>
+    DEVICE void write_pieces(const float (&sums)[Fragments][Channels / 2], uint32_t &turn) const {
         int staged = 0;
 #pragma unroll
         for (int piece = 0; piece < PIECES; piece++) {
             Piece v;
             finish(sums, piece, v);
             uint32_t own = room(turn) + staged * PIECE_BYTES;
-            if (has_residual) {
+            if (Fuses && has_residual) {
                 barrier_wait(barriers + turn % 2 * 8, turn / 2 % 2);
                 add_residual<ByChannel>(v, own);
             } else if (staged == 0) {
                 await_stores<1>();
             }
-            if (p.epilogue.activation)
+            if (Fuses && p.epilogue.activation)
                 activate_briefly(p.epilogue, v);
             __syncwarp();
             stage<ByChannel>(v, own);
             if (++staged == p.boxes.batch || piece == PIECES - 1) {
                 send<ByChannel>(room(turn), piece + 1 - staged, staged);
-                if (has_residual && piece + 1 + staged < PIECES) {
+                if (Fuses && has_residual && piece + 1 + staged < PIECES) {
                     await_stores<0>();
                     fetch(piece + 1 + staged, turn, true);
                 }
@@ -215,7 +215,16 @@ template <clf_tc_math Math, int Fragments, int Channels> struct BoxOutput {
         }
     }
 
-    // `turn` counts the warp's batches.
+    // `turn` counts the warp's batches. A short kernel runs its code cold, and each jump over a
+    // residual or an activation would miss the instruction cache.
+    template <bool ByChannel>
+    DEVICE void write_as(const float (&sums)[Fragments][Channels / 2], uint32_t &turn) const {
+        if (p.epilogue.activation || has_residual)
+            write_pieces<ByChannel, true>(sums, turn);
+        else
+            write_pieces<ByChannel, false>(sums, turn);
+    }
+
     DEVICE void write(const float (&sums)[Fragments][Channels / 2], uint32_t &turn) const {
         if (p.store.by_channel)
             write_as<true>(sums, turn);
