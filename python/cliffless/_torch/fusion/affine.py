@@ -52,7 +52,7 @@ def as_weight(steps: Sequence[Node], number: float) -> Tensor | None:
 def filled(term: Term, neutral: int, shape: Sequence[int], device: torch.device) -> Tensor | None:
     """Dense, or None if the term does nothing."""
     if isinstance(term, Tensor):
-        return term.expand(shape).contiguous()
+        return (term if term.shape == shape else term.expand(shape)).contiguous()
     return None if term == neutral else torch.full(shape, term, dtype=torch.float32, device=device)
 
 

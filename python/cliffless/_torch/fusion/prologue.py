@@ -15,7 +15,7 @@ from .launch import launch
 
 MOST_PARTS = 6
 # A smaller tensor is normalised by one launch, where the prologue's tables take four.
-LARGE_NORM_BYTES = 24 << 20
+LARGE_NORM_BYTES = 8 << 20
 
 
 @dataclass
