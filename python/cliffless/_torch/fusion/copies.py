@@ -1,5 +1,7 @@
 """PyTorch copies a slice on a GPU an element at a time, at under half of memory's rate."""
 
+from math import gcd
+
 import torch
 from torch import Tensor
 
@@ -10,9 +12,9 @@ _WIDEST = torch.complex128
 
 
 def _has_wide_rows(x: Tensor) -> bool:
-    lengths = (x.shape[-1], x.storage_offset(), *x.stride()[:-1])
-    spans = (x.data_ptr(), *(each * x.itemsize for each in lengths))
-    return x.stride(-1) == 1 and not any(each % _WIDEST.itemsize for each in spans)
+    *outer, inner = x.stride()
+    unit = gcd(x.shape[-1], x.storage_offset(), *outer) * x.itemsize
+    return inner == 1 and not gcd(unit, x.data_ptr()) % _WIDEST.itemsize
 
 
 def clone(x: Tensor) -> Tensor:
