@@ -27,13 +27,27 @@ if(nvcc_version VERSION_GREATER_EQUAL 12.8)
     set(CLIFFLESS_BLACKWELL 100 120)
 endif()
 
+# cliffless_run_nvcc(source output FLAGS ... [KEEP suffix file])
+# KEEP saves the intermediate file that has the suffix.
 function(cliffless_run_nvcc source output)
+    cmake_parse_arguments(PARSE_ARGV 2 run "" "" "FLAGS;KEEP")
     get_filename_component(name ${output} NAME)
     file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/kernels)
+    set(nvcc COMMAND ${CLIFFLESS_NVCC} -x cu -std=c++17 ${run_FLAGS} -I${PROJECT_SOURCE_DIR}/src
+             -I${PROJECT_SOURCE_DIR}/include -MD -MF ${output}.d -o ${output} ${source})
+    set(kept "")
+    if(run_KEEP)
+        list(POP_FRONT run_KEEP suffix kept)
+        get_filename_component(stem ${source} NAME_WE)
+        set(folder ${output}.steps)
+        set(nvcc COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
+                 ${nvcc} --keep --keep-dir ${folder}
+                 COMMAND ${CMAKE_COMMAND} -E copy ${folder}/${stem}${suffix} ${kept}
+                 COMMAND ${CMAKE_COMMAND} -E rm -r ${folder})
+    endif()
     add_custom_command(
-        OUTPUT ${output}
-        COMMAND ${CLIFFLESS_NVCC} -x cu -std=c++17 ${ARGN} -I${PROJECT_SOURCE_DIR}/src
-                -I${PROJECT_SOURCE_DIR}/include -MD -MF ${output}.d -o ${output} ${source}
+        OUTPUT ${output} ${kept}
+        ${nvcc}
         DEPENDS ${source}
         DEPFILE ${output}.d
         COMMENT "Building CUDA module ${name}"
@@ -57,15 +71,23 @@ function(cliffless_cuda_module name source)
     list(TRANSFORM module_CODE REPLACE "compute_1[0-9][0-9]," "compute_90,")
     list(TRANSFORM module_DEFINES PREPEND -D)
     set(path ${PROJECT_BINARY_DIR}/kernels/${name})
+    set(keep "")
     if(module_PTX LESS 80)
-        cliffless_run_nvcc(${source} ${path}.ptx -ptx -arch=compute_${module_PTX} ${module_DEFINES})
+        # Machine code for that card passes through the same PTX, which nvcc names by its
+        # architecture if there are others.
+        if(module_CODE MATCHES "compute_${module_PTX}," AND module_CODE MATCHES "compute_[89]")
+            set(keep KEEP .compute_${module_PTX}.ptx ${path}.ptx)
+        else()
+            cliffless_run_nvcc(${source} ${path}.ptx
+                               FLAGS -ptx -arch=compute_${module_PTX} ${module_DEFINES})
+        endif()
         cliffless_embed(ptx/${name} ${path}.ptx)
     endif()
     if(module_PTX GREATER_EQUAL 80 OR (module_PTX AND NOT module_CODE))
         list(APPEND module_CODE -gencode=arch=compute_${module_PTX},code=compute_${module_PTX})
     endif()
-    cliffless_run_nvcc(${source} ${path}.fatbin -fatbin -Xfatbin=-compress-all ${module_CODE}
-                       ${module_DEFINES})
+    cliffless_run_nvcc(${source} ${path}.fatbin
+                       FLAGS -fatbin -Xfatbin=-compress-all ${module_CODE} ${module_DEFINES} ${keep})
     cliffless_embed(cuda/${name} ${path}.fatbin)
 endfunction()
 

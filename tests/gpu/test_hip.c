@@ -53,9 +53,9 @@ static bool holds(clf_code_object code, const char *chip) {
 }
 
 TEST(a_siblings_code_is_named_as_the_compiler_would_name_it) {
-    static const char *const chips[] = {"gfx1031", "gfx1032", "gfx1033", "gfx1034",
-                                        "gfx1035", "gfx1036", "gfx1101", "gfx1102",
-                                        "gfx1103", "gfx1150", "gfx1152", "gfx1200"};
+    static const char *const chips[] = {"gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035",
+                                        "gfx1036", "gfx1101", "gfx1102", "gfx1103", "gfx1150",
+                                        "gfx1151", "gfx1152", "gfx1200"};
     int file = clf_find_embedded("hip", "finish_sums"), version = 0;
     if (file < 0 || clf_hip_load_driver() != CLF_OK || clf_hip.version(&version) != 0 ||
         version < 60300000)

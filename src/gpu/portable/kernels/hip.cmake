@@ -4,7 +4,7 @@
 # By default a quick build without CUDA goes without these too.
 option(CLIFFLESS_HIP "Embed AMD code objects, if a clang can make them" ${CLIFFLESS_CUDA})
 # A Radeon chip's code also serves its siblings: see src/gpu/runtimes/hip/bundle.c.
-set(CLIFFLESS_HIP_TARGETS gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1151 gfx1201 CACHE STRING
+set(CLIFFLESS_HIP_TARGETS gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1201 CACHE STRING
     "The AMD chips to embed code for, as far as the compiler knows them")
 
 set(hip_flags -x hip --offload-device-only -nogpulib -nogpuinc -O2)

@@ -11,7 +11,8 @@
 
 enum { ELF_FLAGS = 48 }; /* their first byte numbers the chip */
 
-/* A chip runs the code of its donor, which has every workaround that the chip needs. */
+/* A chip runs the code of its donor, which has every workaround that the chip needs. The one
+ * that gfx115x adds to gfx1100's is for graphics shaders alone. */
 static const struct sibling {
     const char *chip, *donor;
     unsigned char number;
@@ -19,8 +20,8 @@ static const struct sibling {
     {"gfx1031", "gfx1030", 0x37}, {"gfx1032", "gfx1030", 0x38}, {"gfx1033", "gfx1030", 0x39},
     {"gfx1034", "gfx1030", 0x3e}, {"gfx1035", "gfx1030", 0x3d}, {"gfx1036", "gfx1030", 0x45},
     {"gfx1101", "gfx1100", 0x46}, {"gfx1102", "gfx1100", 0x47}, {"gfx1103", "gfx1100", 0x44},
-    {"gfx1150", "gfx1151", 0x43}, {"gfx1152", "gfx1151", 0x55}, {"gfx1153", "gfx1151", 0x58},
-    {"gfx1200", "gfx1201", 0x48}};
+    {"gfx1150", "gfx1100", 0x43}, {"gfx1151", "gfx1100", 0x4a}, {"gfx1152", "gfx1100", 0x55},
+    {"gfx1153", "gfx1100", 0x58}, {"gfx1200", "gfx1201", 0x48}};
 
 static size_t word_at(const unsigned char *at) {
     uint64_t word;
