@@ -7,14 +7,20 @@ set(winograd --solver winograd --configs 1 --every-style n2,c20,17x13,k33,f3,p1,
     n1,c150,8x9,k17,f3,p1,nhwc)
 set(float32 --image 0 --filter 0 --configs 1 --l2 1e-6 n1,c128,16x16,k128,f3,p1
     n1,c128,16x16,k128,f3,p1,nhwc,bwd-data n2,c128,16x16,k128,f3,p1,bwd-weights)
+# Integer weights take the plain product, which these sizes split.
+set(winograd_parts --solver winograd --configs 1 --filter 13 --repeats 3 n1,c200,6x7,k17,f3,p1,bias
+    n2,c16,6x5,k200,f3,d2,p2,fp16,bwd-data n1,c300,2x5x9,k20,f1x3x3,nhwc,residual,silu)
 set(devices opencl cuda)
 set(labels opencl gpu)
 foreach(device label IN ZIP_LISTS devices labels)
-    foreach(suite winograd float32)
+    foreach(suite winograd winograd_parts float32)
         cliffless_test(conformance_${device}_${suite} LABELS ${label}
                        COMMAND conformance --device ${device} ${${suite}})
     endforeach()
 endforeach()
+cliffless_test(conformance_cuda_winograd_batches LABELS gpu
+               COMMAND conformance --device cuda --solver winograd --configs 12 --filter 13
+                       n1,c1024,60x60,k16,f3,p1,bias)
 # Positions that do not fit one word need the matrix kernel's far shapes, and 129 columns leave an
 # edge for a narrower tile.
 cliffless_test(conformance_opencl_gemm LABELS opencl

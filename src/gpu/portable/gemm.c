@@ -44,25 +44,13 @@ static void offer_one(const clf_gpu *gpu, const layout *l, clf_config config,
         clf_offer(candidates, candidate);
 }
 
-/* Unsplit, and split so that each multiprocessor gets one block, all that it holds, or twice that.
- */
 static void offer_splits(const clf_gpu *gpu, const layout *l, clf_config config,
                          clf_candidates *candidates) {
-    offer_one(gpu, l, config, candidates);
-    if (l->products.count == 0)
-        return;
-    int shape = config.value[SHAPE];
-    const clf_matrix_job *longest = &l->job[l->products.count - 1];
-    int64_t steps = clf_ceil_div(longest->product->terms.count, clf_matrix_shape_at(shape)->depth);
-    double blocks = clf_matrix_blocks(shape, longest);
-    int resident = clf_matrix_resident_blocks(shape);
-    const int blocks_each[] = {1, resident, 2 * resident};
-    for (size_t i = 0; i < CLF_COUNT(blocks_each); i++) {
-        int64_t wanted = (int64_t)(blocks_each[i] * gpu->device.threads / blocks);
-        int64_t parts = clf_parts_near(steps, wanted);
-        if (parts <= config.value[PARTS])
-            continue;
-        config.value[PARTS] = (int32_t)parts;
+    int64_t parts[CLF_MOST_MATRIX_SPLITS] = {1};
+    int last = l->products.count - 1;
+    int count = last < 0 ? 1 : clf_matrix_splits(gpu, config.value[SHAPE], &l->job[last], parts);
+    for (int i = 0; i < count; i++) {
+        config.value[PARTS] = (int32_t)parts[i];
         offer_one(gpu, l, config, candidates);
     }
 }

@@ -51,7 +51,7 @@ static int slices(const clf_gemm_shape *s) {
     return THREADS * own_sums(s) / (s->rows * s->columns);
 }
 
-int clf_matrix_resident_blocks(int shape) {
+static int resident_blocks(int shape) {
     const clf_gemm_shape *s = clf_matrix_shape_at(shape);
     return own_sums(s) > 16 || s->depth > 16 ? 2 : 3;
 }
@@ -125,8 +125,20 @@ static panel whole_panel(int shape, const clf_product *p) {
     return tiles_of(turned) < tiles_of(upright) ? turned : upright;
 }
 
-double clf_matrix_blocks(int shape, const clf_matrix_job *job) {
-    return tiles_of(whole_panel(shape, job->product)) * (double)job->groups;
+/* Each multiprocessor gets one block, all that it holds, or twice that. */
+int clf_matrix_splits(const clf_gpu *gpu, int shape, const clf_matrix_job *job,
+                      int64_t parts[CLF_MOST_MATRIX_SPLITS]) {
+    int64_t steps = clf_ceil_div(job->product->terms.count, clf_matrix_shape_at(shape)->depth);
+    double blocks = tiles_of(whole_panel(shape, job->product)) * (double)job->groups;
+    const int blocks_each[] = {1, resident_blocks(shape), 2 * resident_blocks(shape)};
+    int count = 1;
+    parts[0] = 1;
+    for (size_t i = 0; i < CLF_COUNT(blocks_each); i++) {
+        int64_t wanted = (int64_t)(blocks_each[i] * gpu->device.threads / blocks);
+        parts[count] = clf_parts_near(steps, wanted);
+        count += parts[count] > parts[count - 1];
+    }
+    return count;
 }
 
 static void add_gathering(const matrix_costs *c, clf_kernel_work *work, const clf_matrix_job *job,
@@ -172,7 +184,7 @@ static double panel_seconds(const clf_gpu *gpu, panel part, const clf_matrix_job
     double quads = (double)(s->own_rows + s->own_columns) / 4;
     clf_kernel_work work = {.blocks = blocks,
                             .threads = THREADS,
-                            .resident = clf_matrix_resident_blocks(part.shape),
+                            .resident = resident_blocks(part.shape),
                             .instructions =
                                 c->block + steps * c->step +
                                 terms * (own_sums(s) + quads) *

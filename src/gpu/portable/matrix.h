@@ -25,9 +25,11 @@ clf_matrix_job clf_matrix_job_of(const clf_product *product, int64_t groups);
 
 bool clf_matrix_shape_is_usable(const clf_gpu *gpu, int shape, bool is_far);
 
-/* Blocks that a multiprocessor holds at once, and those that the job has before it is split. */
-int clf_matrix_resident_blocks(int shape);
-double clf_matrix_blocks(int shape, const clf_matrix_job *job);
+enum { CLF_MOST_MATRIX_SPLITS = 4 };
+
+/* Lists the numbers of parts that are worth trying, from 1 upwards, and counts them. */
+int clf_matrix_splits(const clf_gpu *gpu, int shape, const clf_matrix_job *job,
+                      int64_t parts[CLF_MOST_MATRIX_SPLITS]);
 
 /* `bytes` is what the product reads and writes. Infinite if the shape cannot do it. */
 double clf_matrix_seconds(const clf_gpu *gpu, int shape, const clf_matrix_job *job, int64_t parts,

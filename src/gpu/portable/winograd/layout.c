@@ -23,18 +23,39 @@ static int64_t level_terms_of(const clf_problem *p, int64_t channels) {
 
 /* The plain copy follows the transformed filter. It has its taps innermost, unless the data has
  * its channels there. */
-static void keep_a_copy(const clf_problem *p, clf_winograd_layout *l) {
-    clf_problem kept = *p;
+static clf_strides strides_of_copy(const clf_problem *p, const clf_winograd_layout *l) {
     int64_t channels = p->in_channels;
-    kept.w = l->has_channels_last[CLF_OF_INPUT]
-                 ? (clf_strides){9 * channels, 0, 1, {0, 3 * channels, channels}}
-                 : (clf_strides){9 * channels, 0, 9, {0, 3, 1}};
+    return l->has_channels_last[CLF_OF_INPUT]
+               ? (clf_strides){9 * channels, 0, 1, {0, 3 * channels, channels}}
+               : (clf_strides){9 * channels, 0, 9, {0, 3, 1}};
+}
+
+/* As winograd_output.cl reads a part. */
+static clf_strides strides_of_part(const int64_t size[CLF_AXES], const clf_winograd_layout *l) {
+    int64_t pixels = clf_volume(size), step = l->has_channels_last[CLF_OF_OUTPUT] ? l->columns : 1;
+    return (clf_strides){pixels * l->columns,
+                         0,
+                         step == 1 ? pixels : 1,
+                         {size[1] * size[2] * step, size[2] * step, step}};
+}
+
+clf_product clf_winograd_direct(const clf_problem *p, const clf_winograd_layout *l, bool in_parts) {
+    clf_problem direct = *p;
+    if (l->is_packed)
+        direct.w = strides_of_copy(p, l);
+    if (in_parts && p->direction == CLF_FORWARD)
+        direct.y = strides_of_part(p->out, l);
+    else if (in_parts)
+        direct.x = strides_of_part(p->in, l);
     clf_products products;
-    clf_products_of(&kept, false, false, &products);
-    int64_t start = clf_winograd_matrix_bytes(l, CLF_OF_FILTER, 0);
-    l->direct = products.item[0];
-    l->direct.filter.address.origin += (clf_offset)start;
-    l->packed_bytes = (size_t)(start + 9 * l->channels * l->columns * clf_dtype_size(p->dtype));
+    clf_products_of(&direct, false, in_parts, &products);
+    clf_product *product = &products.item[0];
+    if (l->is_packed)
+        product->filter.address.origin +=
+            (clf_offset)clf_winograd_matrix_bytes(l, CLF_OF_FILTER, 0);
+    if (in_parts)
+        product->out.address.origin += CLF_WINOGRAD_FIRST_PART;
+    return *product;
 }
 
 const char *clf_winograd_lay_out(const clf_problem *p, clf_winograd_layout *l) {
@@ -68,8 +89,11 @@ const char *clf_winograd_lay_out(const clf_problem *p, clf_winograd_layout *l) {
     if (clf_min(l->channels, l->columns) < FEWEST_CHANNELS || l->channels > MOST_CHANNELS ||
         l->channels * l->columns > INT32_MAX / PLANES)
         return "the channels are too few or too many";
-    if (p->packed)
-        keep_a_copy(p, l);
+    if (p->packed) {
+        l->direct = clf_winograd_direct(p, l, false);
+        l->packed_bytes = (size_t)(clf_winograd_matrix_bytes(l, CLF_OF_FILTER, 0) +
+                                   9 * l->channels * l->columns * clf_dtype_size(p->dtype));
+    }
     return NULL;
 }
 

@@ -5,7 +5,9 @@
  * through the workspace in batches, so its size does not grow with the image.
  *
  * A few failed tiles are repaired where they are found. That is slow for many, so voters sample the
- * data first, and can switch the whole layer to one plain matrix product. */
+ * data first, and can switch the whole layer to one plain matrix product. If that is split, its
+ * parts take the matrices' place, and the first output transform adds them up. So the way that is
+ * not taken costs one launch. */
 #pragma once
 
 #include "gpu/portable/matrix.h"
@@ -26,6 +28,10 @@ typedef struct clf_winograd_layout {
 
 /* Returns why the method does not suit, or NULL. */
 const char *clf_winograd_lay_out(const clf_problem *problem, clf_winograd_layout *layout);
+
+/* The layer as one product, which with `in_parts` writes to the workspace. */
+clf_product clf_winograd_direct(const clf_problem *problem, const clf_winograd_layout *l,
+                                bool in_parts);
 
 /* The threads of a transform. */
 int64_t clf_winograd_pairs(const clf_winograd_layout *l, clf_transform which, int64_t tiles);

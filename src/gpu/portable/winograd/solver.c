@@ -18,6 +18,9 @@ enum { SHAPE, BATCH, DIRECT_SHAPE };
 
 enum { PLANES = CLF_WINOGRAD_PLANES, THREADS = CLF_WINOGRAD_THREADS, MOST_BATCHES = 1024 };
 
+/* For a batch's matrices. The parts of the plain product keep within the smallest. */
+static const int64_t budgets[] = {25 << 20, 50 << 20, 198 << 20};
+
 typedef clf_winograd_layout layout;
 
 static clf_module module_of(clf_transform which) {
@@ -29,13 +32,13 @@ static clf_module module_of(clf_transform which) {
                                   .rounds_to_tf32 = false}};
 }
 
-static double transform_seconds(const clf_gpu *gpu, const layout *l, clf_transform which,
-                                int64_t tiles) {
+static clf_kernel_work transform_work(const clf_gpu *gpu, const layout *l, clf_transform which,
+                                      int64_t tiles) {
     const winograd_costs *c = winograd_costs_of(&gpu->device);
     const double instructions[] = {c->filter, c->input, c->output};
     int64_t pairs = clf_winograd_pairs(l, which, tiles);
     double element = (double)clf_dtype_size((clf_dtype)l->direct.dtype);
-    clf_kernel_work work = {
+    return (clf_kernel_work){
         .blocks = (double)clf_ceil_div(pairs, THREADS),
         .threads = THREADS,
         .resident = 6,
@@ -43,6 +46,11 @@ static double transform_seconds(const clf_gpu *gpu, const layout *l, clf_transfo
         .load_cycles = l->has_channels_last[which] ? c->with_channels_last : c->with_channels_first,
         .round_trips = c->wait,
         .bytes = (double)pairs * (PLANES * 4 + (which == CLF_OF_FILTER ? 9 : 16) * element)};
+}
+
+static double transform_seconds(const clf_gpu *gpu, const layout *l, clf_transform which,
+                                int64_t tiles) {
+    clf_kernel_work work = transform_work(gpu, l, which, tiles);
     return clf_kernel_seconds(gpu, &work);
 }
 
@@ -66,10 +74,45 @@ static double fixed_seconds(const clf_gpu *gpu, const layout *l) {
            (l->is_packed ? 0 : transform_seconds(gpu, l, CLF_OF_FILTER, 0));
 }
 
-static void offer_batches(const clf_gpu *gpu, const layout *l, clf_config config,
+/* The way for data that does not suit. */
+typedef struct second_way {
+    int shape;
+    int64_t parts, workspace_bytes;
+    double seconds;
+} second_way;
+
+/* The output transform then reads a tile from each part, in place of its planes. */
+static double adding_seconds(const clf_gpu *gpu, const layout *l, int64_t parts) {
+    clf_kernel_work work = transform_work(gpu, l, CLF_OF_OUTPUT, l->tiles);
+    double share = parts > 1 ? 16.0 * (double)parts / PLANES : 0;
+    work.instructions *= share, work.load_cycles *= share;
+    work.round_trips *= share, work.bytes *= share;
+    return clf_kernel_seconds(gpu, &work);
+}
+
+static second_way split_second_way(const clf_gpu *gpu, const clf_problem *problem, const layout *l,
+                                   int shape) {
+    clf_matrix_job job = clf_matrix_job_of(&l->direct, 1);
+    second_way best = {shape, 1, 0, INFINITY};
+    if (!clf_matrix_shape_is_usable(gpu, shape, job.is_far))
+        return best;
+    clf_view result = clf_problem_view(problem, clf_written_role(problem));
+    int64_t parts[CLF_MOST_MATRIX_SPLITS];
+    for (int i = 0, count = clf_matrix_splits(gpu, shape, &job, parts); i < count; i++) {
+        int64_t bytes = i ? CLF_WINOGRAD_FIRST_PART + 4 * parts[i] * clf_view_elements(&result) : 0;
+        double moved = clf_problem_bytes(problem) + (double)bytes;
+        double seconds = clf_matrix_seconds(gpu, shape, &job, parts[i], moved) +
+                         adding_seconds(gpu, l, parts[i]);
+        if (bytes <= budgets[0] && seconds < best.seconds)
+            best = (second_way){shape, parts[i], bytes, seconds};
+    }
+    return best;
+}
+
+static void offer_batches(const clf_gpu *gpu, const layout *l, int shape, const second_way *second,
                           clf_candidates *candidates) {
-    static const int64_t budgets[] = {25 << 20, 50 << 20, 198 << 20};
-    const int shape = config.value[SHAPE], rows = clf_matrix_shape_at(shape)->rows;
+    clf_config config = {{shape, 0, second->shape}};
+    const int rows = clf_matrix_shape_at(shape)->rows;
     for (size_t i = 0; i < CLF_COUNT(budgets); i++) {
         int64_t fitting = budgets[i] / ((l->channels + l->columns) * PLANES * 4);
         int64_t batch = clf_min(clf_max(fitting / rows, 1) * rows, l->tiles);
@@ -81,24 +124,19 @@ static void offer_batches(const clf_gpu *gpu, const layout *l, clf_config config
             .config = config,
             .seconds = (double)whole_batches * batch_seconds(gpu, l, shape, batch) +
                        batch_seconds(gpu, l, shape, l->tiles % batch) + fixed_seconds(gpu, l),
-            .workspace_bytes = (size_t)clf_winograd_matrix_offset(l, CLF_OF_OUTPUT + 1, batch),
+            .workspace_bytes = (size_t)clf_max(
+                clf_winograd_matrix_offset(l, CLF_OF_OUTPUT + 1, batch), second->workspace_bytes),
             .packed_bytes = l->packed_bytes};
         if (candidate.seconds < INFINITY)
             clf_offer(candidates, candidate);
     }
 }
 
-/* -1 if none can do it. */
-static int best_direct_shape(const clf_gpu *gpu, const clf_problem *problem, const layout *l) {
-    clf_matrix_job job = clf_matrix_job_of(&l->direct, 1);
-    int best = -1;
-    double fastest = INFINITY;
+static second_way best_second_way(const clf_gpu *gpu, const clf_problem *problem, const layout *l) {
+    second_way best = {.seconds = INFINITY};
     for (int shape = 0; shape < clf_matrix_shapes(false); shape++) {
-        if (!clf_matrix_shape_is_usable(gpu, shape, job.is_far))
-            continue;
-        double seconds = clf_matrix_seconds(gpu, shape, &job, 1, clf_problem_bytes(problem));
-        if (seconds < fastest)
-            best = shape, fastest = seconds;
+        second_way way = split_second_way(gpu, problem, l, shape);
+        best = way.seconds < best.seconds ? way : best;
     }
     return best;
 }
@@ -118,13 +156,13 @@ static const char *offer(const clf_device *device, const clf_problem *problem,
     double flops = 2.0 * PLANES * (double)l.tiles * (double)(l.channels * l.columns);
     if (clf_is_outdone(candidates, flops / device->peak_flops))
         return NULL;
-    int direct_shape = best_direct_shape(gpu, problem, &l);
-    if (direct_shape < 0)
+    second_way second = best_second_way(gpu, problem, &l);
+    if (second.seconds == INFINITY)
         return "the matrix kernel could not repair it";
     for (int shape = 0; shape < clf_matrix_shapes(false); shape++) {
         const clf_gemm_shape *s = clf_matrix_shape_at(shape);
         if (clf_matrix_shape_is_usable(gpu, shape, false) && s->rows * s->columns >= 2048)
-            offer_batches(gpu, &l, (clf_config){{shape, 0, direct_shape}}, candidates);
+            offer_batches(gpu, &l, shape, &second, candidates);
     }
     return NULL;
 }
@@ -172,14 +210,31 @@ static clf_status add_transform(clf_plan *plan, const layout *l, clf_transform w
     return CLF_OK;
 }
 
-static clf_status add_batch(clf_plan *plan, const layout *l, int64_t first, int64_t tiles) {
+static clf_status add_products(clf_plan *plan, const layout *l, int64_t first, int64_t tiles) {
     const int32_t *config = plan->candidate.config.value;
     clf_product product;
     clf_matrix_job job = clf_winograd_multiplication(l, tiles, config[BATCH], &product);
     clf_route route = {CLF_WORKSPACE, filter_source(l), CLF_WORKSPACE};
     CLF_TRY(add_transform(plan, l, CLF_OF_INPUT, first, tiles));
-    CLF_TRY(clf_matrix_schedule(plan, config[SHAPE], &job, 1, route));
-    return add_transform(plan, l, CLF_OF_OUTPUT, first, tiles);
+    return clf_matrix_schedule(plan, config[SHAPE], &job, 1, route);
+}
+
+/* With the output transform of the first batch, which has `tiles`. */
+static clf_status add_second_way(clf_plan *plan, const layout *l, int64_t tiles) {
+    const clf_problem *problem = &plan->problem;
+    int shape = plan->candidate.config.value[DIRECT_SHAPE];
+    int64_t parts = split_second_way(clf_gpu_of(plan->device), problem, l, shape).parts;
+    clf_product product = clf_winograd_direct(problem, l, parts > 1);
+    clf_matrix_job job = clf_matrix_job_of(&product, 1);
+    job.gate = CLF_SECOND_WAY;
+    CLF_TRY(clf_matrix_schedule(plan, shape, &job, parts, clf_route_of(problem, parts > 1)));
+    CLF_TRY(add_transform(plan, l, CLF_OF_OUTPUT, 0, tiles));
+    const clf_schedule *schedule = plan->state;
+    clf_winograd_parameters *adder = &schedule->step[schedule->count - 1].winograd;
+    adder->product.parts = clf_divisor_of(parts);
+    adder->product.part_stride = product.part_stride;
+    adder->item_step = parts > 1 ? (unsigned)tiles : 0;
+    return CLF_OK;
 }
 
 /* The first step transforms the filter. In a packed plan it is for pack() alone. */
@@ -193,12 +248,13 @@ static clf_status build(clf_plan *plan) {
     CLF_TRY(clf_schedule_reserve(plan, (2 + CLF_MOST_MATRIX_STEPS) * (batches + 1)));
     CLF_TRY(add_transform(plan, &l, CLF_OF_FILTER, 0, 0));
     ((clf_schedule *)plan->state)->first = l.is_packed;
-    for (int64_t first = 0; first < l.tiles; first += batch)
-        CLF_TRY(add_batch(plan, &l, first, clf_min(batch, l.tiles - first)));
-    clf_matrix_job direct = clf_matrix_job_of(&l.direct, 1);
-    direct.gate = CLF_SECOND_WAY;
-    return clf_matrix_schedule(plan, config[DIRECT_SHAPE], &direct, 1,
-                               clf_route_of(&plan->problem, false));
+    for (int64_t first = 0; first < l.tiles; first += batch) {
+        int64_t tiles = clf_min(batch, l.tiles - first);
+        CLF_TRY(add_products(plan, &l, first, tiles));
+        CLF_TRY(first == 0 ? add_second_way(plan, &l, tiles)
+                           : add_transform(plan, &l, CLF_OF_OUTPUT, first, tiles));
+    }
+    return CLF_OK;
 }
 
 static clf_status pack(const clf_plan *plan, clf_buffer raw, clf_buffer packed, void *stream) {

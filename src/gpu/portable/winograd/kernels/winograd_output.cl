@@ -1,5 +1,5 @@
 /* Turns each 36 Winograd products into a 4x4 tile of the result, or repairs the tile if
- * they are too large for its bound. */
+ * they are too large for its bound. If the voters chose a plain product, it adds up its parts. */
 #include "../../kernels/prelude.h"
 
 #include "../../kernels/parameters.h"
@@ -62,6 +62,54 @@ FUNCTION void finish_shares(const clf_winograd_parameters *w, pair p, clf_lanes 
                              offset_of(&product->residual, 1, channel_digits(p.channel), 0)));
 }
 
+FUNCTION void store_tile(const clf_winograd_parameters *w, pair p, place corner, const float *sums,
+                         LOCAL float *shares, GLOBAL char *out, GLOBAL const char *bias,
+                         GLOBAL const char *residual) {
+    clf_lanes alone = {0, 0};
+    if (w->product.finishing.is_plain) {
+        store_plainly(&w->product, &w->tiling, out, corner, sums);
+        return;
+    }
+    UNROLLED
+    for (int i = 0; i < TILE; i++)
+        shares[i * (THREADS + 1) + THREAD] = sums[i];
+    finish_shares(w, p, alone, shares, out, bias, residual);
+}
+
+#define PARTS_AT_ONCE 3
+
+/* A part is the result in float32, dense, with its channels first or last. */
+FUNCTION void add_parts(const clf_winograd_parameters *w, pair p, place corner,
+                        GLOBAL char *workspace, float *sums) {
+    const clf_product *product = &w->product;
+    pacing pace = pacing_of(&product->out, 0, w->tiling.tile_spacing);
+    unsigned columns = product->columns.count, step = w->channel_is_fastest ? columns : 1;
+    unsigned index = tile_of(w, p.item).lead;
+    index = w->channel_is_fastest ? index : index * columns + p.channel;
+    UNROLLED
+    for (int i = 0; i < 3; i++)
+        index = index * pace.limit[i] + corner.at[i];
+    corner.offset =
+        CLF_WINOGRAD_FIRST_PART + 4 * (w->channel_is_fastest ? index * columns + p.channel : index);
+    pace.stride[0] = (int)(4 * step * pace.limit[2] * pace.step[0]);
+    pace.stride[1] = (int)(4 * step * pace.step[1]);
+    UNROLLED
+    for (int i = 0; i < TILE; i++)
+        sums[i] = 0;
+    ROLLED
+    for (unsigned first = 0; first < product->parts.size; first += PARTS_AT_ONCE) {
+        unsigned terms[PARTS_AT_ONCE * TILE];
+        UNROLLED
+        for (unsigned i = 0; i < PARTS_AT_ONCE; i++, corner.offset += product->part_stride) {
+            corner.at[0] = first + i < product->parts.size ? corner.at[0] : NOWHERE;
+            load_members(1, workspace, corner, pace, TILE_HEIGHT, TILE_WIDTH, terms + i * TILE);
+        }
+        UNROLLED
+        for (int i = 0; i < PARTS_AT_ONCE * TILE; i++)
+            sums[i % TILE] += float_of(terms[i]);
+    }
+}
+
 KERNEL(THREADS, 5) winograd_output(TENSORS, const clf_winograd_parameters parameters) {
     SHARED float shares[TILE * (THREADS + 1)];
     SHARED unsigned has_failed[THREADS], failures[THREADS], any_failed[1];
@@ -73,10 +121,20 @@ KERNEL(THREADS, 5) winograd_output(TENSORS, const clf_winograd_parameters parame
     if (THREAD == 0)
         any_failed[0] = 0;
     AWAIT_INPUTS();
-    if (is_shut(CLF_FIRST_WAY, ADDRESS(workspace)))
-        return;
-    BARRIER();
     float values[POINTS], sums[TILE];
+    if (is_shut(CLF_FIRST_WAY, ADDRESS(workspace))) {
+        if (w->item_step == 0 || is_spare(w))
+            return;
+        ROLLED
+        for (; p.item < product->rows.count; p.item += w->item_step) {
+            corner = corner_in_result(w, p);
+            corner.bias = load_bias(&product->finishing, ADDRESS(bias), p.channel);
+            add_parts(w, p, corner, ADDRESS(workspace), sums);
+            store_tile(w, p, corner, sums, shares, ADDRESS(out), ADDRESS(bias), ADDRESS(residual));
+        }
+        return;
+    }
+    BARRIER();
     UNROLLED
     for (int i = 0; i < POINTS; i++)
         values[i] = *point(w, ADDRESS(workspace), p, i);
@@ -95,21 +153,14 @@ KERNEL(THREADS, 5) winograd_output(TENSORS, const clf_winograd_parameters parame
     UNROLLED
     for (int i = 0; i < TILE; i++)
         sums[i] = values[i / 4 * 6 + i % 4];
-    clf_lanes team = {0, 0};
-    if (is_own & passes && product->finishing.is_plain) {
-        store_plainly(product, &w->tiling, ADDRESS(out), corner, sums);
-    } else if (is_own & passes) {
-        UNROLLED
-        for (int i = 0; i < TILE; i++)
-            shares[i * (THREADS + 1) + THREAD] = sums[i];
-        finish_shares(w, p, team, shares, ADDRESS(out), ADDRESS(bias), ADDRESS(residual));
-    }
+    if (is_own & passes)
+        store_tile(w, p, corner, sums, shares, ADDRESS(out), ADDRESS(bias), ADDRESS(residual));
     BARRIER();
     if (!any_failed[0])
         return;
 
     unsigned count = list_failures(has_failed, failures), bits = team_bits_for(count);
-    team.mask = (1U << bits) - 1;
+    clf_lanes team = {0, (1U << bits) - 1};
     ROLLED
     for (unsigned first = 0; first < count; first += THREADS >> bits) {
         BARRIER();

@@ -3,6 +3,9 @@
 /* The bound of core/winograd.h is the last plane. */
 enum { CLF_WINOGRAD_POINTS = 36, CLF_WINOGRAD_PLANES, CLF_WINOGRAD_THREADS = 128 };
 
+/* Where the parts of a split plain product start in the workspace, past the votes. */
+enum { CLF_WINOGRAD_FIRST_PART = 256 };
+
 /* One transform, over `count` pairs of a channel and an item: a tile, or for the filter a column.
  * Thread i does pair i, whose value in plane j is float i + j * count of a matrix. The product's
  * rows count tiles. When the filter is packed, the product's data is its plain copy. */
@@ -18,5 +21,5 @@ typedef struct clf_winograd_parameters {
     int copies_filter;
     /* As core/winograd.h has them. */
     float credit, second_credit, flatness, largest, peak_discount, peak_penalty, limit;
-    int unused;
+    unsigned item_step; /* between the tiles whose parts a thread adds up, if it is to; else 0 */
 } clf_winograd_parameters;
