@@ -13,13 +13,13 @@
 
 static const char usage[] =
     "usage: fit_costs measure [--device D] [--threads N] [--problems N] [--seconds S] [--seed N]\n"
-    "                         TIMINGS [WORKLOAD_TO_AVOID...]\n"
+    "                         [--solvers LIST] TIMINGS [WORKLOAD_TO_AVOID...]\n"
     "       fit_costs fit [--pull P] [--only TEXT] [--write SOURCE_FOLDER] TIMINGS\n";
 
 enum { FEWEST_HELD_OUT = 20 };
 
 typedef struct settings {
-    const char *device, *only, *source;
+    const char *device, *only, *source, *solvers;
     double threads, problems, seconds, seed, pull;
 } settings;
 
@@ -32,6 +32,7 @@ static clf_status write_timings(const settings *s, clf_device *device, const wor
     for (; (double)done < s->problems && clf_now() - start < s->seconds; done++) {
         sample drawn;
         draw_sample(device, (uint64_t)s->seed << 32 | (uint64_t)done, benchmarks, &drawn);
+        drawn.problem.solvers = s->solvers;
         list_contenders(device, &drawn);
         clf_status status = drawn.count ? time_contenders(device, &drawn) : CLF_OK;
         if (status != CLF_OK) {
@@ -131,18 +132,15 @@ static clf_status fit(const settings *s, const char *path) {
 }
 
 static bool read_options(int argc, char **argv, settings *s) {
-    static const struct option options[] = {{"threads", required_argument, NULL, 0},
-                                            {"problems", required_argument, NULL, 0},
-                                            {"seconds", required_argument, NULL, 0},
-                                            {"seed", required_argument, NULL, 0},
-                                            {"pull", required_argument, NULL, 0},
-                                            {"device", required_argument, NULL, 0},
-                                            {"only", required_argument, NULL, 0},
-                                            {"write", required_argument, NULL, 0},
-                                            {0}};
+    static const struct option options[] = {
+        {"threads", required_argument, NULL, 0}, {"problems", required_argument, NULL, 0},
+        {"seconds", required_argument, NULL, 0}, {"seed", required_argument, NULL, 0},
+        {"pull", required_argument, NULL, 0},    {"device", required_argument, NULL, 0},
+        {"only", required_argument, NULL, 0},    {"write", required_argument, NULL, 0},
+        {"solvers", required_argument, NULL, 0}, {0}};
     enum { NUMBERS = 5 };
     double *const numbers[NUMBERS] = {&s->threads, &s->problems, &s->seconds, &s->seed, &s->pull};
-    const char **const texts[] = {&s->device, &s->only, &s->source};
+    const char **const texts[] = {&s->device, &s->only, &s->source, &s->solvers};
     for (int index, found; (found = getopt_long(argc, argv, "", options, &index)) != -1;) {
         if (found != 0)
             return false;

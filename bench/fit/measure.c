@@ -18,7 +18,9 @@ static const clf_scrutiny scrutiny = {
 void ask_alone(const clf_device *device, const clf_problem *problem, const clf_solver *solver,
                clf_candidates *list) {
     clf_clear_candidates(list, SIZE_MAX);
-    clf_ask_solver(solver, device, problem, list);
+    clf_problem by_name = *problem;
+    by_name.solvers = solver->name;
+    clf_ask_solver(solver, device, &by_name, list);
 }
 
 const clf_candidate *candidate_of(const clf_candidates *list, const timing *t) {
@@ -43,11 +45,14 @@ static void admit(sample *s, timing t) {
 
 void list_contenders(const clf_device *device, sample *s) {
     clf_candidates list;
-    clf_list_candidates(device, &s->problem, SIZE_MAX, &list);
+    clf_clear_candidates(&list, SIZE_MAX);
+    clf_ask_solvers(device, &s->problem, false, &list);
     double limit = list.count ? HOPELESS * list.item[0].seconds : 0;
     s->count = 0;
     for (const clf_solver *const *solver = device->solvers; *solver; solver++) {
-        ask_alone(device, &s->problem, *solver, &list);
+        clf_clear_candidates(&list, SIZE_MAX);
+        if (!clf_is_excluded(*solver, device, s->problem.solvers))
+            clf_ask_solver(*solver, device, &s->problem, &list);
         for (int i = 0; i < list.count && i < MOST_OF_A_SOLVER && list.item[i].seconds <= limit;
              i++)
             admit(s, (timing){*solver, list.item[i].config, list.item[i].seconds});

@@ -9,7 +9,7 @@ void list_contenders(const clf_device *device, sample *s);
 /* Replaces those estimates with measured times. A wrong result is a failure. */
 clf_status time_contenders(clf_device *device, sample *s);
 
-/* Asks one solver alone, so that what it offers does not depend on the others' estimates. */
+/* Asks one solver alone and by name, so that what it offers does not depend on the others. */
 void ask_alone(const clf_device *device, const clf_problem *problem, const clf_solver *solver,
                clf_candidates *list);
 
