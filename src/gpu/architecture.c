@@ -5,6 +5,7 @@
 #include <string.h>
 
 enum { CORES = CLF_FRAGMENTS | CLF_BFLOAT16_FRAGMENTS };
+enum { TURING = CLF_FRAGMENTS | CLF_NVIDIA_FRAGMENTS };
 
 #define WITH_MMA CLF_MMA, .fewest_weight_stages = 2, .tensor_core_costs = clf_hopper_costs
 
@@ -14,13 +15,13 @@ static const clf_gpu_architecture architectures[] = {
     /* These have Turing's instructions, but no tensor cores behind them. */
     {"sm_75", .model = "GTX", .float_lanes = 64},
     {"sm_75", .model = " MX", .float_lanes = 64},
-    {"sm_75", CLF_FRAGMENTS, "GeForce", .float_lanes = 64, .matrix_lanes = 256},
-    {"sm_75", CLF_FRAGMENTS, "RTX", .float_lanes = 64, .matrix_lanes = 512},
-    {"sm_75", CLF_FRAGMENTS, "Tesla", .float_lanes = 64, .matrix_lanes = 512},
+    {"sm_75", TURING, "GeForce", .float_lanes = 64, .matrix_lanes = 256},
+    {"sm_75", TURING, "RTX", .float_lanes = 64, .matrix_lanes = 512},
+    {"sm_75", TURING, "Tesla", .float_lanes = 64, .matrix_lanes = 512},
     {"sm_75", .float_lanes = 64},
     {"sm_80", WITH_MMA, .float_lanes = 64, .matrix_lanes = 1024},
-    {"sm_90", CORES | CLF_MMA | CLF_WGMMA | CLF_TMA | CLF_CLUSTERS, .float_lanes = 128,
-     .matrix_lanes = 2048, .fewest_weight_stages = 3,
+    {"sm_90", CORES | CLF_NVIDIA_FRAGMENTS | CLF_MMA | CLF_WGMMA | CLF_TMA | CLF_CLUSTERS,
+     .float_lanes = 128, .matrix_lanes = 2048, .fewest_weight_stages = 3,
      .clusters = {0, 132, 66, 39, 30, 22, 17, 15, 15}, .tensor_core_costs = clf_hopper_costs},
     {"sm_10", WITH_MMA, .float_lanes = 128, .matrix_lanes = 2048},
     {"sm_", WITH_MMA, .model = "GeForce", .float_lanes = 128, .matrix_lanes = 256},

@@ -6,8 +6,9 @@
 /* Instructions that some solver needs. */
 enum { CLF_MMA = 1, CLF_WGMMA = 2, CLF_TMA = 4, CLF_CLUSTERS = 8 };
 
-/* Those of the matrix-core kernel, in float16 and in bfloat16, where it is built for the chip. */
-enum { CLF_FRAGMENTS = 16, CLF_BFLOAT16_FRAGMENTS = 32 };
+/* Those of the matrix-core kernel, in float16 and in bfloat16, where it is built for the chip;
+ * and whether they are mma.sync. */
+enum { CLF_FRAGMENTS = 16, CLF_BFLOAT16_FRAGMENTS = 32, CLF_NVIDIA_FRAGMENTS = 64 };
 
 enum { CLF_LARGEST_CLUSTER = 8 };
 

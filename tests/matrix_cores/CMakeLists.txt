@@ -55,13 +55,18 @@ foreach(chip gfx1100 gfx1201 gfx942 gfx90a sm_75 sm_90)
     math(EXPR seed "${seed} + 40")
 endforeach()
 
-# Runs along terms and along rows, in quads or not, and more terms than one table lists.
-cliffless_test(cores_runs LABELS hip ENVIRONMENT CLIFFLESS_EMULATED_CARD=gfx1201
-               COMMAND ${run} --configs 5 --repeats 2
-               n1,c72,9x8,k40,f3,p1,fp16,nhwc,bias,residual,silu n3,c24,5x8,k136,f1,bf16,beta=0.5
-               n1,c64,6x7,k24,f3,p1,fp16,bias,gelu n2,c16,9x9,k24,f3,s2,p1,bf16,nhwc,bwd-data
-               n2,c16,17x16,k24,f3,p1,fp16,nhwc,bwd-weights n3,c40,4x6,k24,f1,g2,bf16,bwd-weights
-               n1,c8,2x3x8,k8,f3x3x1,p1x1x0,fp16 n1,c8,600,k8,f31,d3,p45,bf16)
+# Runs along terms and along rows, in quads or not, more terms than one table lists, and channels in
+# chunks. On NVIDIA a thread carries runs in two turns.
+foreach(chip gfx1201 sm_90)
+    cliffless_test(cores_${chip}_runs LABELS hip ENVIRONMENT CLIFFLESS_EMULATED_CARD=${chip}
+                   COMMAND ${run} --configs 5 --repeats 2
+                   n1,c72,9x8,k40,f3,p1,fp16,nhwc,bias,residual,silu n3,c24,5x8,k136,f1,bf16,beta=0.5
+                   n1,c64,6x7,k24,f3,p1,fp16,bias,gelu n2,c16,9x9,k24,f3,s2,p1,bf16,nhwc,bwd-data
+                   n2,c16,17x16,k24,f3,p1,fp16,nhwc,bwd-weights n3,c40,4x6,k24,f1,g2,bf16,bwd-weights
+                   n1,c8,2x3x8,k8,f3x3x1,p1x1x0,fp16 n1,c8,600,k8,f31,d3,p45,bf16
+                   n1,c128,3x4,k20,f3,p1,bf16,nhwc,bias,relu n1,c16,3x4,k136,f3,p1,fp16,bias
+                   n2,c8,12x12,k72,f3,p1,fp16,bwd-weights n2,c16,8x9,k132,f1,fp16,bias)
+endforeach()
 # The flaws of two chips must not show.
 foreach(chip gfx1100 gfx90a)
     cliffless_test(cores_${chip}_styles LABELS hip ENVIRONMENT CLIFFLESS_EMULATED_CARD=${chip}

@@ -37,23 +37,24 @@ double clf_cores_seconds(const clf_gpu *gpu, const clf_cores_shape *s, const clf
     double blocks = clf_cores_blocks(s, job) * (double)parts;
     if (blocks > clf_most_blocks(gpu) || length > clf_longest_plain_sum(p->dtype))
         return INFINITY;
+    int threads = clf_cores_threads(gpu, s);
     double steps = (double)clf_ceil_div(length, CLF_CORES_DEPTH);
-    double results = (double)s->rows * s->columns / s->threads;
+    double results = (double)s->rows * s->columns / threads;
     double cycles = matrix_cycles(gpu->architecture, p->dtype, 32 * results * CLF_CORES_DEPTH);
     double wave_columns = s->columns >= 64 ? s->columns / 2.0 : s->columns;
     double fragments = 2 * (wave_columns + 32 * results / wave_columns) / 16;
     clf_footprint stored = clf_dense_footprint(&p->out, &p->rows, &p->columns);
     clf_kernel_work work = {
         .blocks = blocks,
-        .threads = s->threads,
-        .resident = clf_cores_resident_blocks(s),
+        .threads = threads,
+        .resident = clf_cores_resident_blocks(gpu, s),
         .instructions = c->block + steps * (c->step + cycles * c->matrix_cycle) +
                         results * (all->stores_quads ? c->result_in_a_quad : c->result),
         .load_cycles = steps * fragments * c->fragment + results * c->result_store,
         .sectors = results * c->stored_sectors * stored.sectors,
         .round_trips = steps * c->step_wait + c->block_wait,
         .bytes = bytes};
-    double turns = (steps + 1) * 2 / s->threads;
+    double turns = (steps + 1) * 2 / threads;
     add_feeding(c, &work, &all->data, clf_dense_footprint(&p->data, &p->rows, &p->terms),
                 turns * s->rows);
     add_feeding(c, &work, &all->filter, clf_dense_footprint(&p->filter, &p->columns, &p->terms),

@@ -41,12 +41,14 @@ static const char *describe_factor(clf_operand *tensor, const clf_space *first,
     }
     int64_t bits = 0;
     for (int axis = 0; axis < CLF_AXES; axis++) {
-        int side = factor->tap_side[axis] = terms->axis[axis].size < first->axis[axis].size;
-        if (clf_position_bits(tensor, sides, axis) >= 0)
-            bits += factor->taps[axis] = sides[side]->axis[axis].size;
+        if (clf_position_bits(tensor, sides, axis) < 0)
+            continue;
+        int side = terms->axis[axis].size < first->axis[axis].size;
+        factor->first_bit[side][axis] = 1U << bits;
+        bits += factor->taps[axis] = sides[side]->axis[axis].size;
+        if (bits > CLF_CORES_TAP_BITS)
+            return "the padded axes have too many taps";
     }
-    if (bits > CLF_CORES_TAP_BITS)
-        return "the padded axes have too many taps";
     for (int side = 0; side < 2; side++)
         if (lies_in_runs(&tensor->address, sides, side, factor->taps, 2, CLF_CORES_RUN))
             factor->has_runs = true, tensor->dense_side = side;
@@ -61,6 +63,14 @@ static bool lies_in_quads(const clf_product *p, const clf_addressing *address) {
            (address->origin | address->group | p->part_stride) % (4 * element) == 0;
 }
 
+/* With channels last, all the taps take one line of channels before the next, which keeps their
+ * pixels in the first cache. */
+static clf_divisor chunk_of(const clf_space *terms) {
+    const unsigned line = CLF_LINE / 2;
+    unsigned channels = terms->lead_is_fastest ? terms->lead.size : 1;
+    return clf_divisor_of(channels % line ? channels : line);
+}
+
 const char *clf_cores_job_of(const clf_product *product, int64_t groups, clf_cores_job *job) {
     *job = (clf_cores_job){
         {.product = *product}, product->columns.count > product->rows.count, groups};
@@ -70,6 +80,7 @@ const char *clf_cores_job_of(const clf_product *product, int64_t groups, clf_cor
         return "it is too large for one launch";
     if (job->is_turned)
         clf_product_transpose(p);
+    to->chunk = chunk_of(&p->terms);
     to->stores_quads = !p->out.has_holes && lies_in_quads(p, &p->out.address) &&
                        (!p->finishing.has_residual || lies_in_quads(p, &p->residual));
     const char *why_not = describe_factor(&p->data, &p->rows, &p->terms, &to->data);

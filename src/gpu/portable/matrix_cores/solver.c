@@ -64,7 +64,7 @@ static void offer_splits(const clf_gpu *gpu, const layout *l, int shape,
     int64_t terms = longest->parameters.product.terms.count;
     int64_t parts = clf_ceil_div(terms, clf_longest_plain_sum(l->problem.dtype));
     offer_one(gpu, l, shape, parts, candidates);
-    double filling = clf_cores_resident_blocks(&shapes[shape]) * gpu->device.threads /
+    double filling = clf_cores_resident_blocks(gpu, &shapes[shape]) * gpu->device.threads /
                      clf_cores_blocks(&shapes[shape], longest);
     for (int halves = 1; halves <= 4; halves *= 2) {
         int64_t more =
@@ -112,7 +112,7 @@ static clf_status add_step(clf_plan *plan, const clf_cores_job *job, clf_route r
     to->row_blocks = clf_divisor_of(clf_ceil_div(to->product.rows.count, shape->rows));
     to->column_blocks = clf_divisor_of(clf_ceil_div(to->product.columns.count, shape->columns));
     step->blocks = (uint32_t)(clf_cores_blocks(shape, job) * config[PARTS]);
-    step->threads = (uint32_t)shape->threads;
+    step->threads = (uint32_t)clf_cores_threads(clf_gpu_of(plan->device), shape);
     step->parameter_bytes = sizeof *to;
     return CLF_OK;
 }

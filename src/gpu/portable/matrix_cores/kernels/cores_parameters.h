@@ -10,16 +10,16 @@ enum { CLF_CORES_TAP_BITS = 31 };
 typedef struct clf_factor {
     clf_offset origin; /* which makes up for the lifts, as in clf_packing */
     unsigned lift[2];
-    unsigned taps[3]; /* 0 where nothing is missing */
-    int tap_side[3];
-    int has_runs; /* aligned ones, along the dense side */
-    int unused;
+    unsigned taps[3];         /* 0 where nothing is missing */
+    unsigned first_bit[2][3]; /* of an axis's taps, on the side that counts them; otherwise 0 */
+    int has_runs;             /* aligned ones, along the dense side */
 } clf_factor;
 
 typedef struct clf_cores_parameters {
     clf_product product;
     clf_factor data, filter;
     clf_divisor row_blocks, column_blocks;
+    clf_divisor
+        chunk;        /* terms count so many of their leading digit, then the axes, then the rest */
     int stores_quads; /* results and the residual lie in aligned fours along the dense side */
-    int unused;
 } clf_cores_parameters;

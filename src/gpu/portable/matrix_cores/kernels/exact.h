@@ -6,8 +6,7 @@
 FUNCTION bool is_integer_at(const operand *o, bool is_bfloat16) {
     unsigned lane = THREAD % WAVE;
     spot row = o->table[lane * o->size / WAVE], term = o->table[o->size + lane];
-    float value =
-        half_of(*(IN_MEMORY const unsigned short *)source_of(o->from, row, term), 0, is_bfloat16);
+    float value = half_of(element_of(o->from, row, term), 0, is_bfloat16);
     return value == __builtin_truncf(value);
 }
 

@@ -2,6 +2,7 @@
  * any order that the two factors share, so a lane always reads whole runs. */
 
 #define HAS_BFLOAT16 true
+#define MIXES_LOADS_IN false /* without a branch, clang multiplies after the barrier */
 #define VECTOR(type, count) type __attribute__((vector_size((count) * sizeof(type))))
 #define AS(type, value) __builtin_bit_cast(type, value)
 
@@ -20,9 +21,8 @@ typedef struct fragment {
     run first, second;
 } fragment;
 
-FUNCTION fragment load_fragment(const run *tile, unsigned row, unsigned term) {
-    row += THREAD % 16;
-    return {tile[run_index(row, term)], tile[run_index(row, term + RUN)]};
+FUNCTION fragment load_rows(const run *tile, unsigned row, unsigned term) {
+    return {tile[run_index(row, THREAD % 16, term)], tile[run_index(row, THREAD % 16, term + RUN)]};
 }
 
 FUNCTION void multiply_add(accumulator *sums, fragment a, fragment b, bool is_bfloat16) {
@@ -91,12 +91,16 @@ FUNCTION void multiply_add(accumulator *sums, fragment a, fragment b, bool is_bf
 
 #if !defined(__GFX11__)
 
-FUNCTION fragment load_fragment(const run *tile, unsigned row, unsigned term) {
-    return tile[run_index(row + THREAD % 16, term + THREAD % WAVE / 16 * RUN)];
+FUNCTION fragment load_rows(const run *tile, unsigned row, unsigned term) {
+    return tile[run_index(row, THREAD % 16, term + THREAD % WAVE / 16 * RUN)];
 }
 
 FUNCTION unsigned sum_row(int i) { return THREAD % WAVE / 16 * (256 / WAVE) + i; }
 
 #endif
+
+FUNCTION fragment load_columns(const run *tile, unsigned column, unsigned term) {
+    return load_rows(tile, column, term);
+}
 
 FUNCTION unsigned sum_column(int i) { return THREAD % 16; }

@@ -4,24 +4,32 @@
 #define WAVE 32
 #define FRAGMENT_DEPTH 16
 #define HAS_BFLOAT16 (!IS_TURING)
+#define MIXES_LOADS_IN (!IS_TURING)
 
 typedef float accumulator[8];
 
-/* Four matrices of 8x8: the upper and the lower rows, for the first run and then the second. */
+/* Four matrices of 8x8, in the order in which the instructions name their registers: rows have the
+ * first run of all 16 and then the second, and columns both runs of eight and then of the rest. */
 typedef run fragment;
 
-FUNCTION fragment load_fragment(const run *tile, unsigned row, unsigned term) {
-    return load_matrices(tile + run_index(row + THREAD % 16, term + THREAD % WAVE / 16 * RUN));
+FUNCTION fragment load_rows(const run *tile, unsigned row, unsigned term) {
+    return load_matrices(tile + run_index(row, THREAD % 16, term + THREAD % WAVE / 16 * RUN));
+}
+
+FUNCTION fragment load_columns(const run *tile, unsigned column, unsigned term) {
+    unsigned own = THREAD % 8 + THREAD % WAVE / 16 * 8;
+    return load_matrices(tile + run_index(column, own, term + THREAD / 8 % 2 * RUN));
 }
 
 FUNCTION void multiply_add(accumulator *sums, fragment a, fragment b, bool is_bfloat16) {
     UNROLLED
     for (int half = 0; half < 2; half++) {
+        const unsigned *own = b.pair + 2 * half;
 #if !IS_TURING
-        mma_16_terms(*sums + 4 * half, a.pair, b.pair[half], b.pair[2 + half], is_bfloat16);
+        mma_16_terms(*sums + 4 * half, a.pair, own[0], own[1], is_bfloat16);
 #else
-        mma_8_terms(*sums + 4 * half, a.pair, b.pair[half]);
-        mma_8_terms(*sums + 4 * half, a.pair + 2, b.pair[2 + half]);
+        mma_8_terms(*sums + 4 * half, a.pair, own[0]);
+        mma_8_terms(*sums + 4 * half, a.pair + 2, own[1]);
 #endif
     }
 }

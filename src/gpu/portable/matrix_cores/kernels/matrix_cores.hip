@@ -3,9 +3,13 @@
  * 32 KiB, so that two share the 64 KiB of CDNA or Turing, and hide each other's barriers. */
 #define ROWS SHAPE_0
 #define COLUMNS SHAPE_1
+#if defined(__NVCC__)
+#define THREADS SHAPE_3
+#else
 #define THREADS SHAPE_2
+#endif
 #define WIDTH COLUMNS
-#define LISTED_TERMS (2 * THREADS)
+#define LISTED_TERMS THREADS
 
 #include "../../kernels/prelude.h"
 
@@ -27,13 +31,15 @@
 #include "fragments_amd.h"
 #endif
 
+#include "reads.h"
+
 #include "feed.h"
 #include "waves.h"
 
 #include "exact.h"
 #include "results.h"
 
-static_assert(COLUMNS <= ROWS && 2 * ROWS <= THREADS, "a thread carries two runs of each tile");
+static_assert(COLUMNS <= ROWS && ROWS <= THREADS, "a thread lists one row and one column");
 
 /* Otherwise clang loads all the parameters at the start, and spills them. They follow TENSORS. */
 FUNCTION const clf_cores_parameters *read_afresh(const clf_cores_parameters *parameters) {
@@ -50,73 +56,78 @@ typedef struct block {
     const clf_cores_parameters *parameters;
     task t;
     spot *spots;
+    run *tiles;
     operand data, filter;
 } block;
 
-FUNCTION unsigned terms_from(const block *b, unsigned first) {
-    return first < b->t.term_end ? smaller(b->t.term_end - first, LISTED_TERMS) : 0;
-}
-
-/* The loop fetches up to two steps past the end. */
+/* From the block's term `first` on. */
 FUNCTION void list_terms(const block *b, unsigned first) {
-    unsigned count = terms_from(b, first);
-    ROLLED
-    for (unsigned i = THREAD; i < smaller(count + 2 * DEPTH, LISTED_TERMS); i += THREADS) {
-        const clf_cores_parameters *all = read_afresh(b->parameters);
-        digits d = digits_of(&all->product.terms, first + smaller(i, count - 1));
-        b->spots[ROWS + i] = spot_of({&all->product.data, &all->data}, 1, d, i < count);
-        b->spots[FILTER_TABLE + COLUMNS + i] =
-            spot_of({&all->product.filter, &all->filter}, 1, d, i < count);
-    }
-    BARRIER();
+    const clf_cores_parameters *all = read_afresh(b->parameters);
+    unsigned term = b->t.term + first + THREAD;
+    unsigned index = smaller(term, all->product.terms.count - 1);
+    digits d = {take(&index, all->chunk)};
+    UNROLLED
+    for (int i = 2; i >= 0; i--)
+        d.axis[i] = take(&index, all->product.terms.axis[i]);
+    d.lead += index * all->chunk.size;
+    bool is_real = term < b->t.term_end;
+    b->spots[ROWS + THREAD] = spot_of({&all->product.data, &all->data}, 1, d, is_real);
+    b->spots[FILTER_TABLE + COLUMNS + THREAD] =
+        spot_of({&all->product.filter, &all->filter}, 1, d, is_real);
 }
 
-FUNCTION void add_listed_terms(feed *data, feed *filter, unsigned count, bool is_bfloat16,
-                               bool is_exact, wave_sums sums) {
-    ROLLED
-    for (unsigned term = 0;; term += DEPTH) {
-        fetch(data, term % LISTED_TERMS);
-        fetch(filter, term % LISTED_TERMS);
-        if (term > 0 && is_exact)
-            multiply_exactly(is_bfloat16, data->of.tile, filter->of.tile, sums);
-        else if (term > 0)
-            multiply(is_bfloat16, data->of.tile, filter->of.tile, sums);
-        BARRIER();
-        if (term >= count)
-            return;
-        stash(data);
-        stash(filter);
-        BARRIER();
-    }
+/* So that the first turn may multiply too, while it waits for its loads. */
+FUNCTION void clear_tiles(run *tiles) {
+    UNROLLED
+    for (unsigned i = 0; i < TILE_RUNS(ROWS + COLUMNS); i += THREADS)
+        if (i + THREAD < TILE_RUNS(ROWS + COLUMNS))
+            tiles[i + THREAD] = {};
 }
 
 /* The flags are constants: a branch on them makes the loop wait for loads, and copy the sums. */
-FUNCTION void add_terms(const block *b, bool data_is_wide, bool filter_is_wide, bool is_bfloat16,
+FUNCTION void add_terms(const block *b, feeding of_data, feeding of_filter, bool is_bfloat16,
                         bool is_exact, wave_sums sums) {
-    feed data = feed_of(&b->data, data_is_wide), filter = feed_of(&b->filter, filter_is_wide);
+    feed data = feed_of(&b->data, of_data), filter = feed_of(&b->filter, of_filter);
+    run *data_tile = b->tiles, *filter_tile = b->tiles + TILE_RUNS(ROWS);
     ROLLED
-    for (unsigned first = b->t.term;;) {
-        add_listed_terms(&data, &filter, terms_from(b, first), is_bfloat16, is_exact, sums);
-        first += LISTED_TERMS;
-        if (first >= b->t.term_end)
+    for (unsigned term = 0;; term += DEPTH) {
+        fetch(&data, term);
+        fetch(&filter, term);
+        if (term > 0 && is_exact)
+            multiply_exactly(is_bfloat16, data_tile, filter_tile, sums);
+        else if (term > 0 || MIXES_LOADS_IN)
+            multiply(is_bfloat16, data_tile, filter_tile, sums);
+        BARRIER();
+        if ((term + DEPTH) % LISTED_TERMS == 0)
+            list_terms(b, term + DEPTH);
+        stash(&data, term, data_tile);
+        stash(&filter, term, filter_tile);
+        BARRIER();
+        if (b->t.term + term >= b->t.term_end)
             return;
-        list_terms(b, first);
     }
 }
 
+/* Forward passes have loops of their own, which know that runs lie along the terms. */
 FUNCTION void add_terms_as(bool is_bfloat16, const block *b, wave_sums sums) {
     bool data_is_wide = has_runs(b->data.from), filter_is_wide = has_runs(b->filter.from);
-    if (data_is_wide && filter_is_wide)
-        add_terms(b, true, true, is_bfloat16, false, sums);
-    else if (data_is_wide)
-        add_terms(b, true, false, is_bfloat16, false, sums);
+    bool are_along = runs_along_terms(b->data.from, data_is_wide) &&
+                     runs_along_terms(b->filter.from, filter_is_wide);
+    if (are_along && data_is_wide && filter_is_wide)
+        add_terms(b, WIDE_ALONG, WIDE_ALONG, is_bfloat16, false, sums);
+    else if (are_along && data_is_wide)
+        add_terms(b, WIDE_ALONG, NARROW_ALONG, is_bfloat16, false, sums);
+    else if (are_along && filter_is_wide)
+        add_terms(b, NARROW_ALONG, WIDE_ALONG, is_bfloat16, false, sums);
+    else if (data_is_wide && filter_is_wide)
+        add_terms(b, WIDE, WIDE, is_bfloat16, false, sums);
     else if (filter_is_wide)
-        add_terms(b, false, true, is_bfloat16, false, sums);
+        add_terms(b, NARROW, WIDE, is_bfloat16, false, sums);
     else
-        add_terms(b, false, false, is_bfloat16, false, sums);
+        add_terms(b, NARROW, NARROW, is_bfloat16, false, sums);
 }
 
-KERNEL(THREADS, 512 / THREADS) matrix_cores(TENSORS, const clf_cores_parameters parameters) {
+KERNEL(THREADS, RESIDENT(SHAPE_4)) matrix_cores(TENSORS, const clf_cores_parameters parameters) {
     SHARED run memory[LARGER(TILE_RUNS(ROWS + COLUMNS), STAGE_FLOATS / 4)];
     SHARED quad tables[TABLE_BYTES / 16];
     spot *spots = (spot *)tables;
@@ -129,16 +140,19 @@ KERNEL(THREADS, 512 / THREADS) matrix_cores(TENSORS, const clf_cores_parameters 
     const block b = {&parameters,
                      t,
                      spots,
-                     {data, spots, memory, ROWS, p->rows.count - t.row},
-                     {filter, spots + FILTER_TABLE, memory + TILE_RUNS(ROWS), COLUMNS,
-                      p->columns.count - t.column}};
+                     memory,
+                     {data, spots, ROWS, p->rows.count - t.row},
+                     {filter, spots + FILTER_TABLE, COLUMNS, p->columns.count - t.column}};
     list_inputs(p, t, data, filter, spots);
-    list_terms(&b, t.term);
+    list_terms(&b, 0);
+    if (MIXES_LOADS_IN)
+        clear_tiles(memory);
+    BARRIER();
     bool is_bfloat16 = HAS_BFLOAT16 && p->dtype == CLF_KERNEL_BFLOAT16;
     wave_sums sums = {};
     AWAIT_INPUTS();
     if (needs_exact_sums(&b.data, &b.filter, is_bfloat16))
-        add_terms(&b, false, false, is_bfloat16, true, sums);
+        add_terms(&b, NARROW, NARROW, is_bfloat16, true, sums);
     else if (is_bfloat16)
         add_terms_as(true, &b, sums);
     else
@@ -155,8 +169,11 @@ KERNEL(THREADS, 512 / THREADS) matrix_cores(TENSORS, const clf_cores_parameters 
     for (unsigned pass = 0; pass < COLUMN_FRAGMENTS; pass++) {
         stage_sums(sums, p->out.dense_side, (float *)memory);
         BARRIER();
-        store_pass(p, in_quads, pass, (const float *)memory, table, residuals, ADDRESS(out),
-                   ADDRESS(residual));
+        if (in_quads && p->finishing.is_plain)
+            store_plain_pass(p, pass, (const float *)memory, table, ADDRESS(out));
+        else
+            store_pass(p, in_quads, pass, (const float *)memory, table, residuals, ADDRESS(out),
+                       ADDRESS(residual));
         BARRIER();
     }
 }

@@ -2,6 +2,9 @@
 
 #define IS_TURING (__CUDA_ARCH__ < 800)
 
+/* Turing needs more registers for its addresses, and has less shared memory. */
+#define RESIDENT(blocks) (IS_TURING && (blocks) > 2 ? (blocks)-1 : (blocks))
+
 /* Lane i names row i % 8 of matrix i / 8. */
 FUNCTION run load_matrices(const run *row) {
     run m;
@@ -10,6 +13,19 @@ FUNCTION run load_matrices(const run *row) {
                  : "r"((unsigned)__cvta_generic_to_shared(row))
                  : "memory");
     return m;
+}
+
+/* From C, the compiler would add the tensor's own address again for every element. */
+FUNCTION const char *moved(const char *address, unsigned bytes) {
+    asm("mad.wide.u32 %0, %1, 1, %0;" : "+l"(address) : "r"(bytes));
+    return address;
+}
+
+FUNCTION void load_run_if_zero(unsigned test, const char *at, unsigned *pairs) {
+    pairs[0] = pairs[1] = pairs[2] = pairs[3] = 0;
+    asm volatile("{.reg .pred p; setp.eq.u32 p, %5, 0; @p ld.global.v4.u32 {%0, %1, %2, %3}, [%4];}"
+                 : "+r"(pairs[0]), "+r"(pairs[1]), "+r"(pairs[2]), "+r"(pairs[3])
+                 : "l"(at), "r"(test));
 }
 
 #if !IS_TURING

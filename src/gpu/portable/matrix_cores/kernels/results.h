@@ -3,18 +3,68 @@
 
 #define STAGE_FLOATS (ROWS * PASS_COLUMNS + 4 * ROWS)
 
-/* Hands over the first column of fragments, and moves the others up. */
-FUNCTION void stage_sums(wave_sums sums, bool columns_are_dense, float *stage) {
+FUNCTION void stage_fragments(const accumulator *sums, bool columns_are_dense, float *stage) {
     unsigned row_step = columns_are_dense ? PASS_COLUMNS + 4 : 1;
     unsigned column_step = columns_are_dense ? 1 : ROWS + 4;
     UNROLLED
     for (int i = 0; i < ROW_FRAGMENTS * LANE_SUMS; i++) {
         int which = i / LANE_SUMS, own = i % LANE_SUMS;
         stage[(fragment_row(which) + sum_row(own)) * row_step +
-              (fragment_column(0) + sum_column(own)) * column_step] = sums[0][which][own];
+              (fragment_column(0) + sum_column(own)) * column_step] = sums[which][own];
+    }
+}
+
+/* Hands over the first column of fragments, and moves the others up. The branch makes the steps
+ * constants. */
+FUNCTION void stage_sums(wave_sums sums, bool columns_are_dense, float *stage) {
+    if (columns_are_dense)
+        stage_fragments(sums[0], true, stage);
+    else
+        stage_fragments(sums[0], false, stage);
+    UNROLLED
+    for (int i = 0; i < (COLUMN_FRAGMENTS - 1) * ROW_FRAGMENTS * LANE_SUMS; i++) {
+        int j = i / LANE_SUMS / ROW_FRAGMENTS, which = i / LANE_SUMS % ROW_FRAGMENTS;
+        sums[j][which][i % LANE_SUMS] = sums[j + 1][which][i % LANE_SUMS];
+    }
+}
+
+#define OWN_QUADS (ROWS * PASS_COLUMNS / 4 / THREADS)
+#define QUADS_AT_ONCE (OWN_QUADS < 4 ? OWN_QUADS : 4)
+
+/* A thread's quads all lie at one place along the dense side, and there are no holes to test. */
+FUNCTION void store_plain_pass(const clf_product *p, unsigned pass, const float *stage,
+                               const place *table, char *out) {
+    const place *columns = table + ROWS + pass * PASS_COLUMNS;
+    bool by_columns = p->out.dense_side;
+    unsigned first_line = by_columns ? 4 * THREAD / PASS_COLUMNS : 4 * THREAD / ROWS;
+    unsigned line_step = by_columns ? 4 * THREADS / PASS_COLUMNS : 4 * THREADS / ROWS;
+    const place *dense =
+        by_columns ? columns + 4 * THREAD % PASS_COLUMNS : table + 4 * THREAD % ROWS;
+    const place *lines = by_columns ? table : columns;
+    if (dense->at[0] == NOWHERE)
+        return;
+    out += dense->offset;
+    const float biases[4] = {dense[0].bias, dense[1].bias, dense[2].bias, dense[3].bias};
+    ROLLED
+    for (unsigned first = 0; first < OWN_QUADS; first += QUADS_AT_ONCE) {
+        unsigned bits[4 * QUADS_AT_ONCE];
+        place at[QUADS_AT_ONCE];
         UNROLLED
-        for (int j = 1; j < COLUMN_FRAGMENTS; j++)
-            sums[j - 1][which][own] = sums[j][which][own];
+        for (unsigned i = 0; i < QUADS_AT_ONCE; i++) {
+            unsigned line = first_line + (first + i) * line_step;
+            quad all = ((const quad *)stage)[THREAD + (first + i) * THREADS + line];
+            const float sums[4] = {all.x, all.y, all.z, all.w};
+            at[i] = lines[line];
+            UNROLLED
+            for (int j = 0; j < 4; j++)
+                bits[4 * i + j] = finish_plainly(&p->finishing, sums[j], biases[j] + at[i].bias);
+        }
+        narrow(bits, 4 * QUADS_AT_ONCE, p->finishing.dtype);
+        UNROLLED
+        for (unsigned i = 0; i < QUADS_AT_ONCE; i++)
+            if (at[i].at[0] != NOWHERE)
+                store_quad(out + at[i].offset, p->finishing.dtype == CLF_KERNEL_FLOAT32,
+                           bits + 4 * i);
     }
 }
 

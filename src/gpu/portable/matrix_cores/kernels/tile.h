@@ -8,10 +8,16 @@ typedef struct __attribute__((aligned(16))) run {
 #define RUN CLF_CORES_RUN
 #define TILE_RUNS(size) ((size) * (DEPTH / RUN))
 
-/* The swizzle spreads over all banks both one run of eight rows, and one row in every eight. */
+/* Of one of the 16 rows from `first` on. The swizzle spreads over all banks both one run of eight
+ * rows, and one row in every eight. Whole fragments move it by a constant, which spares registers.
+ */
+FUNCTION unsigned run_index(unsigned first, unsigned row, unsigned term) {
+    unsigned swizzle = (row >> 1) ^ (first >> 4 & 3);
+    return TILE_RUNS(first) + (TILE_RUNS(row) ^ term / RUN ^ swizzle);
+}
+
 FUNCTION unsigned run_index(unsigned row, unsigned term) {
-    unsigned swizzle = (row >> 1 & 3) ^ (row >> 1 & 4) ^ (row >> 4 & 3);
-    return (row * (DEPTH / RUN) + term / RUN) ^ swizzle;
+    return run_index(row / 16 * 16, row % 16, term);
 }
 
 FUNCTION float half_of(unsigned pair, int which, bool is_bfloat16) {

@@ -2,7 +2,9 @@
  *
  *     WAVE, FRAGMENT_DEPTH            lanes in a wave; terms in a fragment of 16 rows
  *     HAS_BFLOAT16                    beside float16
- *     fragment, load_fragment()       a lane's share of a factor
+ *     MIXES_LOADS_IN                  whether loading and multiplying are one stretch of code
+ *     fragment                        a lane's share of a factor
+ *     load_rows(), load_columns()     that of the data, and of the filter
  *     accumulator, multiply_add()     its share of 16x16 sums
  *     sum_row(), sum_column()         where each of those lies
  *
@@ -31,10 +33,10 @@ FUNCTION void multiply(bool is_bfloat16, const run *data, const run *filter, wav
         fragment a[ROW_FRAGMENTS];
         UNROLLED
         for (int i = 0; i < ROW_FRAGMENTS; i++)
-            a[i] = load_fragment(data, fragment_row(i), term);
+            a[i] = load_rows(data, fragment_row(i), term);
         UNROLLED
         for (int j = 0; j < COLUMN_FRAGMENTS; j++) {
-            fragment b = load_fragment(filter, fragment_column(j), term);
+            fragment b = load_columns(filter, fragment_column(j), term);
             UNROLLED
             for (int i = 0; i < ROW_FRAGMENTS; i++)
                 multiply_add(&sums[j][i], a[i], b, is_bfloat16);
