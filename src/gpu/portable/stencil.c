@@ -111,10 +111,12 @@ static clf_footprint store_footprint(const piece *p, const clf_stencil_shape *s,
     return footprint(p, s, config, unit, 0, &p->product->out);
 }
 
-/* Whether store_four() applies: a tile's rows lie along memory. */
+/* Whether store_four() applies: a tile's rows lie along memory, and start on whole quads. */
 static bool stores_quads(const piece *p, const clf_stencil_shape *s, double element) {
+    const clf_offset *stride = p->product->out.address.stride[0];
     return s->tile[1] % 4 == 0 && p->cut.tiling.tile_spacing[1].size == 1 &&
-           clf_distance(p->product->out.address.stride[0][CLF_AXES]) == element;
+           clf_distance(stride[CLF_AXES]) == element &&
+           stride[CLF_AXES - 1] % (clf_offset)(4 * element) == 0;
 }
 
 static void add_storing(const stencil_costs *c, clf_kernel_work *work, const piece *p,
