@@ -12,6 +12,7 @@
 static const char *const layers[] = {
     "n2,c32,19x17,k48,f3,p1",
     "n3,c72,9x11,k40,f1",
+    "n2,c300,1x1,k20,f1",
     "n1,c40,3x4,k48,f3,p1",
     "n1,c3,37x35,k24,f7,s2,p3",
     "n1,c32,21x20,k3,f3,p1",

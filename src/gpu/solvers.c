@@ -15,6 +15,8 @@ const clf_solver *const clf_gpu_solvers[] = {
     &clf_mma_gradient_solver,
     &clf_mma_halo_gradient_solver,
     &clf_matrix_cores_solver,
+    &clf_gpu_dots_solver,
+    &clf_gpu_stencil_pairs_solver,
     &clf_gpu_stencil_solver,
     &clf_gpu_stencil_gradient_solver,
     &clf_gpu_gemm_solver,

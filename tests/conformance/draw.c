@@ -124,6 +124,15 @@ static void draw_plain_layer(clf_random *random, clf_conv_desc *conv) {
     set_square_window(random, conv, 3);
 }
 
+/* A depthwise layer as mobile networks train it, in a 16-bit type with its channels last. */
+static void draw_mobile_layer(clf_random *random, clf_conv_desc *conv) {
+    draw_plain_layer(random, conv);
+    conv->batch = draw_size(random, 1, 4);
+    conv->in_channels = conv->out_channels = conv->groups = 2 * draw_size(random, 1, 48);
+    if (one_in(random, 3))
+        set_square_window(random, conv, 5);
+}
+
 /* A permuted, sliced, reversed or broadcast view. Size-1 dimensions get nonsense strides. */
 static void draw_strides(clf_random *random, const int64_t *size, int count, bool written,
                          clf_tensor_desc *tensor) {
@@ -210,10 +219,15 @@ clf_conv_desc draw_conv(clf_random *random, double most_work) {
         CLF_FORWARD,       CLF_FORWARD,          CLF_FORWARD,          CLF_FORWARD,
         CLF_FORWARD,       CLF_BACKWARD_DATA,    CLF_BACKWARD_DATA,    CLF_BACKWARD_DATA,
         CLF_BACKWARD_BIAS, CLF_BACKWARD_WEIGHTS, CLF_BACKWARD_WEIGHTS, CLF_BACKWARD_WEIGHTS};
+    enum { PLAIN = 1, MOBILE, KINDS = 30 };
     clf_conv_desc conv;
+    int64_t kind;
     do {
         conv = (clf_conv_desc){.size = sizeof conv};
-        (one_in(random, 30) ? draw_plain_layer : draw_shape)(random, &conv);
+        kind = clf_random_between(random, 1, KINDS);
+        (kind == PLAIN    ? draw_plain_layer
+         : kind == MOBILE ? draw_mobile_layer
+                          : draw_shape)(random, &conv);
     } while (!is_affordable(&conv, most_work));
     conv.direction = directions[clf_random_between(random, 0, 11)];
     conv.dtype = one_in(random, 2) ? CLF_FLOAT32 : (clf_dtype)clf_random_between(random, 1, 2);
@@ -221,6 +235,10 @@ clf_conv_desc draw_conv(clf_random *random, double most_work) {
     if (conv.direction == CLF_BACKWARD_BIAS && one_in(random, 5))
         conv.batch = 0; /* a sum without terms */
     draw_layouts(random, &conv);
+    if (kind == MOBILE) {
+        conv.dtype = one_in(random, 2) ? CLF_FLOAT16 : CLF_BFLOAT16;
+        conv.layout = CLF_NHWC;
+    }
     draw_epilogue(random, &conv);
     return conv;
 }

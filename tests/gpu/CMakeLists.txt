@@ -10,10 +10,21 @@ set(float32 --image 0 --filter 0 --configs 1 --l2 1e-6 n1,c128,16x16,k128,f3,p1
 # Integer weights take the plain product, which these sizes split.
 set(winograd_parts --solver winograd --configs 1 --filter 13 --repeats 3 n1,c200,6x7,k17,f3,p1,bias
     n2,c16,6x5,k200,f3,d2,p2,fp16,bwd-data n1,c300,2x5x9,k20,f1x3x3,nhwc,residual,silu)
+set(pairs --solver stencil-pairs --configs 4 --repeats 6
+    n2,c70,9x11,k70,f3,p1,g70,fp16,nhwc,bias
+    n1,c6,13x10,k6,f3,s2,p1,g6,bf16,nhwc,residual,silu,unaligned
+    n3,c16,7x9,k16,f5,p2,g16,bf16,nhwc,bwd-data
+    n1,c10,12x13,k10,f5,s2,p1,g10,fp16,nhwc,beta=0.5
+    n1,c8,11x14,k8,f3,d2,p2,g8,fp16,nhwc,residual,unaligned
+    n1,c4,3x6x7,k4,f1x3x3,p1,g4,bf16,nhwc)
+set(dots --solver dots --repeats 4
+    n1,c1030,1x1,k37,f1,bias,silu n3,c70,2x3,k300,f1,fp16,nhwc,residual,relu
+    n2,c96,3,k520,f1,g2,bf16,bwd-data n2,c33,4x5,k9,f1,s2,beta=0.5
+    n2,c5000,1,k3,f1,transposed)
 set(devices opencl cuda)
 set(labels opencl gpu)
 foreach(device label IN ZIP_LISTS devices labels)
-    foreach(suite winograd winograd_parts float32)
+    foreach(suite winograd winograd_parts float32 pairs dots)
         cliffless_test(conformance_${device}_${suite} LABELS ${label}
                        COMMAND conformance --device ${device} ${${suite}})
     endforeach()

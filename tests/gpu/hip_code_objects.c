@@ -55,6 +55,7 @@ static arguments arguments_of(const char *module) {
                                         {"matrix_cores", 6, sizeof(clf_cores_parameters)},
                                         {"stencil_gradient", 6, sizeof(clf_gradient_parameters)},
                                         {"stencil", 6, sizeof(clf_stencil_parameters)},
+                                        {"dots", 6, sizeof(clf_dots_parameters)},
                                         {"winograd", 6, sizeof(clf_winograd_parameters)},
                                         {"finish", 6, sizeof(clf_finish_parameters)},
                                         {"normalise", 10, sizeof(clf_norm_parameters)},
@@ -79,7 +80,7 @@ static bool is_offered(const clf_gpu *gpu, const char *module) {
     const char *dash = module;
     for (int i = 0; i < 8 && (dash = strchr(dash, '-')); i++)
         shape.numbers[i] = (int)strtol(++dash, NULL, 10);
-    if (starts(module, "stencil"))
+    if (starts(module, "stencil") && !starts(module, "stencil_pairs"))
         return clf_stencil_fits(gpu, &shape.stencil, starts(module, "stencil_gradient"));
     for (int i = 0; starts(module, "gemm") && i < clf_matrix_shapes(false); i++)
         if (memcmp(clf_matrix_shape_at(i), &shape.gemm, sizeof shape.gemm) == 0)

@@ -5,6 +5,7 @@
 #include "gpu/portable/module.h"
 #include "gpu/portable/product.h"
 
+#include "gpu/portable/dots/kernels/dots_parameters.h"
 #include "gpu/portable/matrix_cores/kernels/cores_parameters.h"
 #include "gpu/portable/winograd/kernels/winograd_parameters.h"
 
@@ -29,6 +30,7 @@ typedef struct clf_step {
         clf_stencil_parameters stencil;
         clf_gradient_parameters gradient;
         clf_winograd_parameters winograd;
+        clf_dots_parameters dots;
         clf_finish_parameters finish;
     };
 } clf_step;

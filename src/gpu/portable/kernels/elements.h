@@ -137,6 +137,30 @@ FUNCTION void narrow(unsigned *bits, int count, int dtype) {
     }
 }
 
+/* To a 16-bit type, each two neighbours into one of the first `count` words. */
+FUNCTION void narrow_in_pairs(unsigned *bits, int count, int dtype) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    if (dtype == CLF_KERNEL_FLOAT16) {
+        UNROLLED
+        for (int i = 0; i < count; i++)
+            asm("cvt.rn.f16x2.f32 %0, %1, %2;"
+                : "=r"(bits[i])
+                : "f"(float_of(bits[2 * i + 1])), "f"(float_of(bits[2 * i])));
+    } else {
+        UNROLLED
+        for (int i = 0; i < count; i++)
+            asm("cvt.rn.bf16x2.f32 %0, %1, %2;"
+                : "=r"(bits[i])
+                : "f"(float_of(bits[2 * i + 1])), "f"(float_of(bits[2 * i])));
+    }
+#else
+    narrow(bits, 2 * count, dtype);
+    UNROLLED
+    for (int i = 0; i < count; i++)
+        bits[i] = (bits[2 * i] & 0xffff) | bits[2 * i + 1] << 16;
+#endif
+}
+
 FUNCTION float load(GLOBAL const char *at, int dtype) {
     unsigned bits = load_bits(at, dtype == CLF_KERNEL_FLOAT32);
     widen(&bits, 1, dtype);

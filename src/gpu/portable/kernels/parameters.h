@@ -118,6 +118,9 @@ typedef struct clf_stencil_tiling {
 /* Room for staged weights, in fours of floats. */
 #define CLF_STENCIL_QUADS(threads) (6 * (threads))
 
+/* With pairs of channels as units, a block has at most this many bits of them. */
+enum { CLF_PAIRS_UNIT_BITS = 5 };
+
 /* Here the product's rows count tiles, and its terms count chunks. A unit is a few columns. */
 typedef struct clf_stencil_parameters {
     clf_product product;
