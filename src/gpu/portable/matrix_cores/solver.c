@@ -16,15 +16,25 @@ static const clf_cores_shape shapes[] = {
 };
 
 static clf_module module_of(const clf_gpu *gpu, int shape) {
-    /* Every way of loading, in each type. */
-    static const char *const variations[] = {
-        "fp16,nchw", "fp16,nhwc,beta=0.5", "fp16,nhwc,bwd-weights", "fp16,nchw,bwd-data",
-        "bf16,nchw", "bf16,nhwc,bwd-data", "bf16,nchw,bwd-weights"};
+    /* Every loop of the kernel, in each type. The wider layers are turned. */
+    static const char *const variations[] = {"k72,fp16,nchw",
+                                             "k152,fp16,nchw",
+                                             "k72,fp16,nhwc,beta=0.5",
+                                             "k72,fp16,nhwc,bwd-weights",
+                                             "k72,fp16,nchw,bwd-weights",
+                                             "k72,fp16,nchw,bwd-data",
+                                             "k72,bf16,nchw",
+                                             "k152,bf16,nchw",
+                                             "k72,bf16,nhwc",
+                                             "k72,bf16,nhwc,bwd-data",
+                                             "k72,bf16,nchw,bwd-weights",
+                                             "k72,bf16,nchw,bwd-data"};
+    size_t types = clf_gpu_has(gpu, CLF_BFLOAT16_FRAGMENTS) ? 2 : 1;
     clf_probe probe = {&clf_matrix_cores_solver,
                        {{shape, 1}},
-                       "n2,c16,9x8,k72,f3,p1",
+                       "n2,c16,9x8,f3,p1",
                        .variations = variations,
-                       .variation_count = clf_gpu_has(gpu, CLF_BFLOAT16_FRAGMENTS) ? 7 : 4,
+                       .variation_count = CLF_COUNT(variations) / 2 * types,
                        .tries_integers = true};
     return (clf_module){"matrix_cores", &shapes[shape], sizeof *shapes, probe};
 }
