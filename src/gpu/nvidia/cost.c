@@ -28,6 +28,12 @@ double clf_lines_touched(const clf_problem *p, const clf_tc_tiling *t) {
     return clf_fmin(32 * step / CLF_TC_ROW_BYTES + 32 / run, 32);
 }
 
+bool clf_maps_split_sectors(const clf_problem *p, const clf_tc_tiling *t) {
+    enum { SECTOR_BYTES = 32 };
+    return t->load >= CLF_TC_TMA_PIXELS && t->load != CLF_TC_PLANES &&
+           p->x.axis[2] * clf_dtype_size(p->dtype) % SECTOR_BYTES != 0;
+}
+
 double clf_slab_cycles(const clf_tc_costs *c, const clf_problem *p, const clf_tc_tiling *t,
                        int64_t slots) {
     double units = (double)clf_ceil_div(slots, 32);

@@ -17,6 +17,9 @@ double clf_matrix_lanes(const clf_gpu *gpu, const clf_tc_engine *engine);
 /* Cache lines, by a gather's load of 32 neighbouring slots. */
 double clf_lines_touched(const clf_problem *problem, const clf_tc_tiling *tiling);
 
+/* Whether TMA loads pixels of which some start inside a sector of memory. */
+bool clf_maps_split_sectors(const clf_problem *problem, const clf_tc_tiling *tiling);
+
 /* What filling one slab costs, in cycles. */
 double clf_slab_cycles(const clf_tc_costs *c, const clf_problem *problem,
                        const clf_tc_tiling *tiling, int64_t slots);

@@ -53,6 +53,7 @@ static double step_cycles(const block *b) {
                   (double)clf_min(b->channels, p->out_channels) * CLF_TC_WEIGHT_ROWS(math);
     double fetching =
         clf_fetching_cycles(b->gpu, rows * depth * CLF_TC_ROW_BYTES, b->count) +
+        clf_maps_split_sectors(p, t) * c->split_row * rows +
         b->has_short_rows * c->short_row * (double)clf_min(b->channels, p->out_channels);
     double waiting = (c->slab_latency + clf_is_unaligned(t) * c->unaligned_latency) * slabs /
                      (b->memory->slab_stages - 1);

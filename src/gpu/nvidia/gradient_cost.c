@@ -38,7 +38,10 @@ static double fetched_slabs(const clf_tc_costs *c, const clf_tc_factor *f, int s
     const clf_problem *p = &f->problem;
     bool straddles = f->tiling.load == CLF_TC_PLANES &&
                      p->x.channel * clf_dtype_size(p->dtype) % CLF_TC_ROW_BYTES != 0;
-    return (double)clf_min(slabs, f->tiling.slabs) * (straddles ? c->straddling_planes : 1);
+    return (double)clf_min(slabs, f->tiling.slabs) * (straddles ? c->straddling_planes
+                                                      : clf_maps_split_sectors(p, &f->tiling)
+                                                          ? c->split_slots
+                                                          : 1);
 }
 
 static double product_slowdown(const clf_tc_costs *c, const clf_problem *p,

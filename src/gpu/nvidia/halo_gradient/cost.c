@@ -39,11 +39,17 @@ double clf_halo_seconds(const clf_gpu *gpu, const clf_problem *p, const clf_halo
     double copying = copying_cycles(c, &k->x) + copying_cycles(c, &k->dy);
     double fetching =
         clf_fetching_cycles(gpu, fetched_bytes(&k->x) + fetched_bytes(&k->dy), blocks);
-    double step = clf_overlapped(clf_overlapped(products + copying, fetching), c->step / together);
+    double gathers =
+        (double)((k->x.unit_bytes == 2) * k->x.units + (k->dy.unit_bytes == 2) * k->dy.units) /
+        (double)(32 * plan->warps);
+    double step = clf_overlapped(clf_overlapped(products + copying, fetching),
+                                 (c->step + gathers * c->gather_latency) / together);
     double steps = (double)(clf_ceil_div(k->all_bands, k->splits) * k->band_steps.value);
     double cycles = (double)in_turn * (steps * step + c->warp * (double)plan->warps);
+    double traffic = (plan->has_planes ? c->plane_traffic : c->pixel_traffic) *
+                     (plan->has_planes && k->strips.value > 1 ? c->refetched_across : 1);
     return clf_overlapped(cycles * clf_cycle_seconds(gpu),
-                          c->traffic * clf_moving_seconds(gpu, clf_problem_bytes(p))) +
+                          traffic * clf_moving_seconds(gpu, clf_problem_bytes(p))) +
            c->launches * clf_cycle_seconds(gpu) +
            clf_adder_seconds(gpu, p, k->filter_sums, false, clf_halo_parts(plan));
 }
