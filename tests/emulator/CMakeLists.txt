@@ -53,6 +53,7 @@ foreach(math FLOAT16 BFLOAT16 TF32 SPLIT)
         emulated_module(wgmma_gradient.${suffix} wgmma_gradient.cu ${defines} HOPPER=1)
         emulated_module(halo_gradient.${suffix} halo_gradient.cu ${defines})
         emulated_module(thin.${suffix} thin.cu ${defines})
+        emulated_module(thin_gradient.${suffix} thin_gradient.cu ${defines})
         emulated_module(product.${suffix} product.cu ${defines})
         emulated_module(band_forward.${suffix} band_forward.cu ${defines})
         emulated_module(band_gradient.${suffix} band_gradient.cu ${defines})
@@ -151,6 +152,9 @@ list(TRANSFORM bands APPEND ,bwd-weights OUTPUT_VARIABLE weights)
 cliffless_test(emulated_bands LABELS emulated COMMAND ${run} --solver wgmma-band ${bands} ${data})
 cliffless_test(emulated_bands_repair LABELS emulated
                COMMAND ${run} --solver wgmma-band --configs 1 --image 15 ${forward} ${data})
+cliffless_test(emulated_bands_residual LABELS emulated COMMAND ${run} --solver wgmma-band --repeats 3
+               n2,c8,5x24,k40,f3,p1,fp16,bias,residual,silu n1,c24,4x9,k40,f3,p1,bf16,nhwc,residual=-2
+               n1,c8,4x9,k10,f3,p1,fp16,nhwc,residual,bwd-data)
 cliffless_test(emulated_band_gradient LABELS emulated COMMAND ${run} --solver wgmma-band-gradient ${weights})
 cliffless_test(emulated_band_gradient_edges LABELS emulated
                COMMAND ${run} --solver wgmma-band-gradient --configs 1 --image 15 ${weights})

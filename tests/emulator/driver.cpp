@@ -89,9 +89,11 @@ int launch(const clf_cu_launch_config *config, void *handle, void **arguments, v
         else if (function.name == "sum_pixels" || function.name == "sum_planes")
             call<clf_halo_gradient>(function.entry, arguments, std::make_index_sequence<3>());
         else if (function.name.rfind("sum_", 0) == 0)
-            call<clf_band_gradient>(function.entry, arguments, std::make_index_sequence<3>());
+            call<clf_band_gradient>(function.entry, arguments, std::make_index_sequence<4>());
         else if (function.name.rfind("band_", 0) == 0)
-            call<clf_band_forward>(function.entry, arguments, std::make_index_sequence<4>());
+            call<clf_band_forward>(function.entry, arguments, std::make_index_sequence<5>());
+        else if (function.name.rfind("thin_sums", 0) == 0)
+            call<clf_thin>(function.entry, arguments, std::make_index_sequence<3>());
         else if (function.name.rfind("thin_", 0) == 0)
             call<clf_thin>(function.entry, arguments, std::make_index_sequence<4>());
         else if (function.name.rfind("product_", 0) == 0)

@@ -65,8 +65,8 @@ clf_status clf_tc_check(const clf_plan *plan, const clf_config *config,
     if (!gpu->check || is_probing)
         return CLF_OK;
     char name[NAME_SIZE];
-    snprintf(name, sizeof name, "%s %s %d", plan->candidate.solver->name, clf_tc_math_name(math),
-             variant);
+    snprintf(name, sizeof name, "%s %s %d %d", plan->candidate.solver->name, clf_tc_math_name(math),
+             variant, clf_written_role(&plan->problem) == CLF_W);
     if (clf_name_set_has(&gpu->passed, name))
         return CLF_OK;
     clf_candidates *offers = clf_allocate(sizeof *offers);

@@ -4,6 +4,7 @@
 #include "core/dtype.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { SECTOR_BYTES = 32 };
 
@@ -18,6 +19,10 @@ clf_tc_epilogue clf_tc_epilogue_of(const clf_epilogue *e) {
     if (e->activation == CLF_CLAMP)
         own.clamp_max = e->clamp_max;
     return own;
+}
+
+bool clf_residual_is_like_result(const clf_problem *p) {
+    return memcmp(&p->residual, clf_written_role(p) == CLF_Y ? &p->y : &p->x, sizeof p->y) == 0;
 }
 
 /* `sizes` has a bit for each size that a run must divide. */
@@ -78,7 +83,7 @@ static lines lines_of(const clf_problem *p, const clf_tc_tiling *t) {
 static bool boxes_take_epilogue(const clf_problem *p) {
     const clf_epilogue *e = &p->epilogue;
     return e->beta == 0 && e->activation != CLF_GELU &&
-           (!e->residual || memcmp(&p->residual, &p->y, sizeof p->y) == 0);
+           (!e->residual || clf_residual_is_like_result(p));
 }
 
 /* TMA takes phases if every position has them all, and no piece spans two. */

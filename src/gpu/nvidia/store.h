@@ -6,6 +6,9 @@
 
 clf_tc_epilogue clf_tc_epilogue_of(const clf_epilogue *epilogue);
 
+/* Whether they have the same strides. */
+bool clf_residual_is_like_result(const clf_problem *problem);
+
 /* The widest store by the lanes. */
 clf_tc_store clf_best_store(const clf_pass *pass, const clf_tc_tiling *tiling);
 

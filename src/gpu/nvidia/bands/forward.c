@@ -117,6 +117,7 @@ static bool lay_out(const clf_gpu *gpu, const clf_problem *p, const clf_config *
         .bundles = clf_tc_divisor_of(clf_ceil_div(f.groups, groups)),
         .channel_blocks = clf_tc_divisor_of(clf_ceil_div(f.in_channels, CLF_BAND_CHANNELS)),
         .depth_taps = (int32_t)f.filter[0],
+        .has_residual = p->epilogue.residual,
         .spreads_depth = spreads_depth(p),
         .bundle_groups = (int32_t)groups,
         .filters_are_nearer = clf_abs(f.w.outer) < clf_abs(f.w.channel),
@@ -149,7 +150,7 @@ static double written_bytes(const clf_band_costs *c, const clf_problem *p, const
                             bool has_planes) {
     enum { SECTOR_ELEMENTS = 16 };
     int64_t starts = has_planes ? y->strides.axis[1] : y->strides.axis[2] | y->bundle_channels;
-    double bytes = 2.0 * (double)p->batch * y->all_channels * y->size[0] * y->size[1] * y->size[2];
+    double bytes = clf_band_bytes(p, y);
     bool is_one_run = !has_planes && y->all_channels <= CLF_BAND_CHANNELS;
     return bytes * (has_planes ? c->plane_writing : c->pixel_writing) *
            (starts % SECTOR_ELEMENTS && !is_one_run ? c->split_sectors : 1);
@@ -162,6 +163,7 @@ static double storing_cycles(const clf_band_costs *c, const state *self, const c
                       : c->pixel_store * (bytes < 4    ? 2 * c->narrow_store
                                           : bytes < 16 ? c->narrow_store
                                                        : 1);
+    each += self->parameters.has_residual * c->residual;
     return each * pixels * config->value[CLF_BAND_FILTERS] / CLF_BAND_CHANNELS;
 }
 
@@ -192,8 +194,12 @@ static bool estimate(const clf_gpu *gpu, const clf_problem *p, clf_candidate *ca
     double weights = k->stage_offset * (near > 1 ? c->far_weight : c->weight);
     double waves = (double)clf_ceil_div(self.blocks, gpu->device.threads);
     double cycles = waves * clf_overlapped(clf_overlapped(alone, loading), together);
+    cycles *=
+        1 + has_planes * clf_share_apart(gpu, p, config) * (k->depth_taps - 1) * c->late_planes;
+    double apart = has_planes && k->order.across.value > 1 ? clf_share_apart(gpu, p, config) : 0;
     double bytes = clf_band_traffic(gpu, p, &k->x, &k->order, config, k->depth_taps) +
-                   written_bytes(c, p, &k->y, has_planes);
+                   written_bytes(c, p, &k->y, has_planes) *
+                       (1 + k->has_residual * c->residual_traffic + apart * c->written_across);
     candidate->seconds =
         clf_overlapped(cycles * clf_cycle_seconds(gpu), clf_moving_seconds(gpu, bytes)) +
         (c->launch + waves * weights) * clf_cycle_seconds(gpu);
@@ -211,6 +217,10 @@ static const char *offer(const clf_device *device, const clf_problem *p,
     if (p->epilogue.beta != 0)
         return "takes no beta";
     clf_band_mode mode = mode_of(p);
+    if (p->epilogue.residual &&
+        (p->groups > 1 || mode != CLF_BAND_PLAIN || !clf_residual_is_like_result(p)))
+        return "takes a residual only if it is laid out as the result, with one group and no "
+               "stride";
     if (!can_spread(p))
         return "takes strided backward-data only with little padding, and a like stride in depth";
     int64_t w_offset, size[CLF_AXES];
@@ -252,7 +262,8 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
     clf_buffer x = operands->tensor[written == CLF_Y ? CLF_X : CLF_Y],
                y = operands->tensor[written];
     clf_band_forward k = self->parameters;
-    k.y.move_bytes = clf_widest_move(y, k.y.move_bytes);
+    clf_buffer residual = p->epilogue.residual ? operands->tensor[CLF_RESIDUAL] : y;
+    k.y.move_bytes = clf_widest_move(residual, clf_widest_move(y, k.y.move_bytes));
     CLF_TRY(clf_fit_panels_to_pointer(gpu, p->batch, plan->candidate.config.value[CLF_BAND_PLANES],
                                       x, &k.x));
     clf_gpu_launch launch = {
@@ -260,9 +271,9 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
         .threads = CLF_BAND_THREADS,
         .shared_bytes = (uint32_t)k.barrier_offset + BARRIER_BYTES,
         .starts_early = true,
-        .buffer_count = 4,
+        .buffer_count = 5,
         .buffers = {x, clf_buffer_at(operands->tensor[CLF_W], 2 * self->w_offset), y,
-                    p->epilogue.bias ? operands->tensor[CLF_BIAS] : (clf_buffer){0}},
+                    p->epilogue.bias ? operands->tensor[CLF_BIAS] : (clf_buffer){0}, residual},
         .parameters = &k,
         .parameter_bytes = sizeof k};
     return gpu->ops->launch(gpu, self->kernel, &launch, operands->stream);
@@ -275,8 +286,8 @@ const clf_solver clf_wgmma_band_solver = {
     .config_names = {"filters", "width", "height", "planes"},
     .config_words = {"tiles of # filters", "pieces of # columns", "|bands of # rows", "|by planes"},
     .accepts = {CLF_KIND_CONV, 1 << CLF_FLOAT16 | 1 << CLF_BFLOAT16,
-                CLF_FEATURE_SCALING | CLF_FEATURE_BIAS | CLF_FEATURE_CLAMP | CLF_FEATURE_SILU |
-                    CLF_FEATURE_LEAKY_RELU | CLF_FEATURE_BACKWARD},
+                CLF_FEATURE_SCALING | CLF_FEATURE_BIAS | CLF_FEATURE_RESIDUAL | CLF_FEATURE_CLAMP |
+                    CLF_FEATURE_SILU | CLF_FEATURE_LEAKY_RELU | CLF_FEATURE_BACKWARD},
     .offer = offer,
     .build = build,
     .state_bytes = sizeof(state),

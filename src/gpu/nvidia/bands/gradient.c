@@ -56,9 +56,14 @@ static clf_problem after_copies(const clf_problem *p, state *self) {
     return copied;
 }
 
-static double workspace_bytes(const state *self, int64_t splits) {
+static bool finishes(const clf_problem *p, const clf_band_gradient *k, int64_t splits) {
+    return splits == 1 && p->epilogue.beta == 0 && k->dy.tensor.bundle_channels == p->out_channels;
+}
+
+static double workspace_bytes(const clf_problem *p, const state *self, int64_t splits) {
+    const clf_band_gradient *k = &self->parameters;
     return (double)(self->copied_bytes[0] + self->copied_bytes[1]) +
-           (double)splits * self->parameters.sums * sizeof(float);
+           (finishes(p, k, splits) ? 0 : (double)splits * k->sums * sizeof(float));
 }
 
 static void describe_quarters(int32_t width, bool has_planes, clf_band_gradient *k) {
@@ -96,7 +101,8 @@ static bool describe_stages(const clf_gpu *gpu, const clf_problem *p, const int3
  * few more. */
 static bool share_bands(const clf_gpu *gpu, const clf_problem *p, const clf_config *config,
                         state *self) {
-    enum { MORE_WAVES = 4, ROWS_OF_A_BLOCK = 12 }; /* its start and its end take about so long */
+    /* A block's start and end, and the adding of its sums, take about as long as so many rows. */
+    enum { MORE_WAVES = 4, ROWS_OF_A_BLOCK = 8, ROWS_OF_ADDING = 8 };
     clf_band_order *order = &self->parameters.order, trial;
     if (!clf_band_order_init(&trial, p->batch, p->out, config, 1))
         return false;
@@ -111,12 +117,15 @@ static bool share_bands(const clf_gpu *gpu, const clf_problem *p, const clf_conf
             clf_most_rows(&trial) > clf_tc_most_steps(p))
             continue;
         trial.takers = (int32_t)clf_min(splits, clf_ceil_div(trial.all_rows, trial.run_rows));
-        int64_t rows = waves * (clf_most_rows(&trial) + ROWS_OF_A_BLOCK);
+        int64_t rows =
+            waves * (clf_most_rows(&trial) + ROWS_OF_A_BLOCK +
+                     (finishes(p, &self->parameters, trial.takers) ? 0 : ROWS_OF_ADDING));
         bool is_least = trial.takers == 1 && !config->value[CLF_BAND_COPIES];
         if (rows < best &&
-            (is_least || clf_is_modest_workspace(p, workspace_bytes(self, trial.takers)))) {
+            (is_least || clf_is_modest_workspace(p, workspace_bytes(p, self, trial.takers)))) {
             best = rows;
             *order = trial;
+            self->parameters.finishes = finishes(p, &self->parameters, trial.takers);
             if (10 * splits * self->tiles >= 9 * waves * units)
                 break;
         }
@@ -140,9 +149,13 @@ static bool lay_out(const clf_gpu *gpu, const clf_problem *problem, const clf_co
         .filter_tiles =
             clf_tc_divisor_of(clf_ceil_div(groups * p->out_channels, value[CLF_BAND_FILTERS])),
         .bundles = clf_tc_divisor_of(clf_ceil_div(p->groups, groups)),
-        .channel_blocks = clf_tc_divisor_of(blocks),
+        .depth_taps = clf_tc_divisor_of(p->filter[0]),
+        .w = clf_tc_strides_of(&p->w),
+        .alpha = p->epilogue.alpha,
+        .taps_are_nearer = clf_abs(p->w.axis[2]) < clf_abs(p->w.channel),
         .panels = (int32_t)panels,
         .tile_panels = (int32_t)clf_min(value[CLF_BAND_PANELS], panels),
+        .is_whole = groups * p->in_channels > CLF_BAND_CHANNELS / 2,
         .filter_sums = (int32_t)filter_sums,
         .sums = (int32_t)(p->groups * p->out_channels * filter_sums)};
     self->tiles = (int64_t)k->panel_tiles.value * k->filter_tiles.value * k->bundles.value;
@@ -155,7 +168,7 @@ static double step_cycles(const clf_gpu *gpu, const state *self, const clf_confi
     const clf_band_gradient *k = &self->parameters;
     bool has_planes = config->value[CLF_BAND_PLANES];
     double stride = k->x.step[2], filters = config->value[CLF_BAND_FILTERS];
-    int64_t halves = 2 * k->tile_panels - (k->x.tensor.bundle_channels <= 16);
+    int64_t halves = k->tile_panels << k->is_whole;
     int64_t turns = clf_ceil_div(halves * CLF_BAND_TAPS, 4);
     double products = CLF_BAND_TAPS / stride * 64 * filters * CLF_BAND_POSITIONS /
                       clf_matrix_lanes(gpu, &clf_wgmma_engine);
@@ -192,16 +205,20 @@ static bool estimate(const clf_gpu *gpu, const clf_problem *p, clf_candidate *ca
     double ends = c->gradient_start +
                   step * (CLF_BAND_JOINS_ROWS(filters, p->stride[2]) ? c->joined_ends : c->ends);
     double cycles = (double)(clf_most_rows(&k->order) * p->stride[1]) * step +
-                    clf_most_bands(&k->order) * ends + c->gradient_sum * k->tile_panels * filters;
+                    clf_most_bands(&k->order) * ends +
+                    (!k->finishes                             ? c->gradient_sum
+                     : p->filter[0] > 1 && k->taps_are_nearer ? c->scattered_weights
+                                                              : c->finished_weights) *
+                        k->tile_panels * filters;
     double bytes = clf_band_traffic(gpu, p, &k->x, &k->order, config, p->filter[0]) +
                    clf_band_traffic(gpu, p, &k->dy, &k->order, config, 1);
     candidate->seconds =
         clf_overlapped(waves * cycles * clf_cycle_seconds(gpu), clf_moving_seconds(gpu, bytes)) +
         c->gradient_launches * clf_cycle_seconds(gpu) +
-        clf_adder_seconds(gpu, p, k->filter_sums, false, splits);
+        (k->finishes ? 0 : clf_adder_seconds(gpu, p, k->filter_sums, false, splits));
     if (config->value[CLF_BAND_COPIES])
         candidate->seconds += copying_seconds(gpu, p, false) + copying_seconds(gpu, p, true);
-    candidate->workspace_bytes = (size_t)workspace_bytes(&self, splits);
+    candidate->workspace_bytes = (size_t)workspace_bytes(p, &self, splits);
     return true;
 }
 
@@ -211,7 +228,7 @@ static void offer_tile(const clf_gpu *gpu, const clf_problem *p, int32_t filters
     clf_offer_bands(gpu, p, (clf_config){{filters, [CLF_BAND_PLANES] = has_planes, panels}}, p->out,
                     estimate, candidates);
     if (has_planes && p->groups * clf_min(p->in_channels, p->out_channels) >= CLF_BAND_CHANNELS &&
-        clf_is_modest_workspace(p, clf_problem_bytes(p)))
+        clf_is_modest_workspace(p, clf_input_bytes(p, false)))
         clf_offer_bands(gpu, p, (clf_config){{filters, [CLF_BAND_PANELS] = panels, true}}, p->out,
                         estimate, candidates);
 }
@@ -256,8 +273,9 @@ static clf_status build(clf_plan *plan) {
     snprintf(name, sizeof name, "sum_%s_%d_%s", p->stride[2] == 1 ? "plain" : "strided",
              config->value[CLF_BAND_FILTERS], config->value[CLF_BAND_PLANES] ? "planes" : "pixels");
     CLF_TRY(clf_tc_kernel(gpu, "band_gradient", clf_tc_type_name(p), name, &self->kernel));
-    CLF_TRY(clf_adder_build(gpu, p, k->filter_sums, (int32_t)p->in_channels, k->order.takers,
-                            &self->adder));
+    if (!k->finishes)
+        CLF_TRY(clf_adder_build(gpu, p, k->filter_sums, (int32_t)p->in_channels, k->order.takers,
+                                &self->adder));
     for (int is_dy = 0; is_dy < 2 && config->value[CLF_BAND_COPIES]; is_dy++) {
         copy c = copy_of(p, is_dy);
         CLF_TRY(clf_im2col_build(gpu, &c.source, &c.tiling, &self->copier[is_dy]));
@@ -284,12 +302,14 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
                              .threads = CLF_BAND_THREADS,
                              .shared_bytes = (uint32_t)k.barrier_offset + BARRIER_BYTES,
                              .starts_early = true,
-                             .buffer_count = 3,
-                             .buffers = {x, dy, workspace},
+                             .buffer_count = 4,
+                             .buffers = {x, dy, workspace, operands->tensor[CLF_W]},
                              .parameters = &k,
                              .parameter_bytes = sizeof k};
     CLF_TRY(gpu->ops->launch(gpu, self->kernel, &launch, operands->stream));
-    return clf_adder_run(gpu, &self->adder, workspace, operands->tensor[CLF_W], operands->stream);
+    return k.finishes ? CLF_OK
+                      : clf_adder_run(gpu, &self->adder, workspace, operands->tensor[CLF_W],
+                                      operands->stream);
 }
 
 const clf_solver clf_wgmma_band_gradient_solver = {

@@ -139,9 +139,10 @@ clf_band_input clf_haloed_panels(const clf_problem *p, int64_t bundle_groups, in
         bool reads_after = stride == 1 || pad + start == 0;
         int32_t pixels = width * stride;
         in.first[2] = start - CLF_BAND_MARGIN;
-        in.lines = CLF_BAND_CHANNELS;
+        in.lines = (int32_t)clf_min(in.tensor.all_channels, CLF_BAND_CHANNELS);
         in.line_bytes = 2 * (pixels + CLF_BAND_MARGIN * (reads_after ? 3 : 1));
-        in.piece_bytes = in.box_bytes = in.lines * in.line_bytes;
+        in.box_bytes = in.lines * in.line_bytes;
+        in.piece_bytes = CLF_BAND_CHANNELS * in.line_bytes;
         add_rounds(&in, CLF_BAND_MARGIN, pixels, width);
         in.round[in.rounds++] = (clf_band_round){CLF_BAND_MARGIN - 2, pixels + 2, reads_after};
     } else {
@@ -162,13 +163,18 @@ clf_band_input clf_plain_panels(const clf_problem *p, int64_t bundle_groups, int
         return in;
     }
     /* Each piece has a ring of its own, since wgmma needs its rows evenly spaced. */
-    in.lines = CLF_BAND_CHANNELS;
+    in.lines = (int32_t)clf_min(in.tensor.all_channels, CLF_BAND_CHANNELS);
     in.line_bytes = 2 * width;
     in.swizzle = in.line_bytes - CHUNK_BYTES;
-    in.panel_bytes = in.box_bytes = in.lines * in.line_bytes;
+    in.box_bytes = in.lines * in.line_bytes;
+    in.panel_bytes = CLF_BAND_CHANNELS * in.line_bytes;
     in.piece_bytes = ring * in.panel_bytes;
     add_rounds(&in, 0, width, width);
     return in;
+}
+
+static int64_t columns_of(const clf_band_input *in, bool has_planes) {
+    return has_planes ? in->line_bytes / 2 : in->lines;
 }
 
 clf_status clf_fit_panels_to_pointer(const clf_gpu *gpu, int64_t batch, bool has_planes,
@@ -178,8 +184,9 @@ clf_status clf_fit_panels_to_pointer(const clf_gpu *gpu, int64_t batch, bool has
     narrow_input(in);
     if (t->move_bytes < CHUNK_BYTES)
         return CLF_OK;
-    clf_map_axis channels = {t->all_channels, t->strides.channel, CLF_BAND_CHANNELS};
-    clf_map_axis columns = {t->size[2], t->strides.axis[2], in->box_bytes / CLF_BAND_PIXEL_BYTES};
+    clf_map_axis channels = {t->all_channels, t->strides.channel,
+                             has_planes ? in->lines : CLF_BAND_CHANNELS};
+    clf_map_axis columns = {t->size[2], t->strides.axis[2], columns_of(in, has_planes)};
     const clf_map_axis axes[] = {has_planes ? columns : channels,
                                  has_planes ? channels : columns,
                                  {t->size[1], t->strides.axis[1], 1},
@@ -231,7 +238,7 @@ clf_panel_cost clf_panel_cost_of(const clf_gpu *gpu, const clf_band_input *in,
     const clf_band_tensor *t = &in->tensor;
     int pieces = CLF_BAND_POSITIONS >> order->width_log2;
     int64_t channels = clf_min(t->all_channels, CLF_BAND_CHANNELS);
-    int64_t columns = clf_min(in->box_bytes / CLF_BAND_PIXEL_BYTES, t->size[2]);
+    int64_t columns = clf_min(columns_of(in, has_planes), t->size[2]);
     double lines = (double)(pieces * (has_planes ? channels : columns));
     double sectors =
         lines * (double)clf_ceil_div(2 * (has_planes ? columns : channels), SECTOR_BYTES);
@@ -250,16 +257,22 @@ clf_panel_cost clf_panel_cost_of(const clf_gpu *gpu, const clf_band_input *in,
                                 lines * (has_planes ? c->copied_plane : c->copied_pixel)};
 }
 
+double clf_band_bytes(const clf_problem *p, const clf_band_tensor *t) {
+    return 2.0 * (double)p->batch * t->all_channels * t->size[0] * t->size[1] * t->size[2];
+}
+
+double clf_share_apart(const clf_gpu *gpu, const clf_problem *p, const clf_config *config) {
+    double bytes = clf_problem_bytes(p), cached = clf_band_costs_of(&gpu->device)->cached_bytes;
+    return config->value[CLF_BAND_HEIGHT] ? 0 : bytes / (bytes + cached);
+}
+
 double clf_band_traffic(const clf_gpu *gpu, const clf_problem *p, const clf_band_input *in,
                         const clf_band_order *order, const clf_config *config, int64_t depth_taps) {
     const clf_band_costs *c = clf_band_costs_of(&gpu->device);
-    const clf_band_tensor *t = &in->tensor;
     bool has_planes = config->value[CLF_BAND_PLANES];
-    double bytes = 2.0 * (double)p->batch * t->all_channels * t->size[0] * t->size[1] * t->size[2];
-    double times = has_planes ? c->plane_traffic : c->pixel_traffic;
-    /* Only bands that are dealt out in turn meet their neighbours in the cache. */
-    if (!config->value[CLF_BAND_HEIGHT])
-        times += c->refetched * (double)(depth_taps - 1) +
-                 (has_planes && order->across.value > 1 ? c->refetched_across : 0);
-    return bytes * times;
+    double apart = clf_share_apart(gpu, p, config);
+    return clf_band_bytes(p, &in->tensor) * (has_planes ? c->plane_traffic : c->pixel_traffic) *
+           (1 + apart * c->refetched * (double)(depth_taps - 1)) *
+           (1 + apart * c->refetched_across *
+                    (has_planes && order->sheaves.value > p->batch * order->depth.value));
 }

@@ -72,6 +72,11 @@ typedef struct clf_panel_cost {
 clf_panel_cost clf_panel_cost_of(const clf_gpu *gpu, const clf_band_input *in,
                                  const clf_band_order *order, bool has_planes);
 
+double clf_band_bytes(const clf_problem *problem, const clf_band_tensor *tensor);
+
+/* The share of bands that miss their neighbours in the cache. Those that are dealt out do not. */
+double clf_share_apart(const clf_gpu *gpu, const clf_problem *problem, const clf_config *config);
+
 /* The bytes that memory gives for an input, which may be read more than once. */
 double clf_band_traffic(const clf_gpu *gpu, const clf_problem *problem, const clf_band_input *in,
                         const clf_band_order *order, const clf_config *config, int64_t depth_taps);

@@ -62,7 +62,8 @@ typedef struct clf_band_input {
     clf_band_tensor tensor;
     int32_t first[3], step[3];   /* position i's first pixel is first + i * step */
     int32_t depth_dilation, pad; /* the last, across */
-    int32_t lines, line_bytes, piece_bytes, panel_bytes, box_bytes;
+    int32_t lines; /* that are filled, which with planes may be fewer than a panel has */
+    int32_t line_bytes, piece_bytes, panel_bytes, box_bytes;
     int32_t rounds;
     clf_band_round round[CLF_BAND_MOST_ROUNDS];
     int32_t swizzle; /* the bits of an address that those 3 higher flip */
@@ -79,6 +80,7 @@ typedef struct clf_band_forward {
     clf_tc_epilogue epilogue;
     clf_tc_divisor filter_tiles, bundles, channel_blocks;
     int32_t shares, depth_taps, bundle_groups, filters_are_nearer;
+    int32_t has_residual;                    /* laid out as y, with one group and no stride */
     int32_t spreads_depth;                   /* 1 if by 2 as well; a sheaf then lies at one depth */
     int32_t pad[3], first_row, first_column; /* the last two, of y for position 0 */
     int32_t stages, stage_offset, bias_offset, barrier_offset;
@@ -86,12 +88,16 @@ typedef struct clf_band_forward {
 
 /* A block sums a few panels of x, each at one tap in depth, by a few filters. A warp takes 16
  * channels at one tap across, once or twice, and multiplies them by the last three rows of dy. The
- * float32 sums go to [split][group][filter][tap][channel], for a second kernel to add. */
+ * float32 sums go to [split][group][filter][tap][channel], for a second kernel to add, unless a
+ * block has whole sums of one group and finishes them itself. */
 typedef struct clf_band_gradient {
     clf_band_input x, dy;
     clf_band_order order;
-    clf_tc_divisor panel_tiles, filter_tiles, bundles, channel_blocks;
-    int32_t panels, tile_panels;
+    clf_tc_divisor panel_tiles, filter_tiles, bundles, depth_taps;
+    int32_t panels, tile_panels, is_whole; /* the last is 0 if panels are at most half full */
+    clf_tc_strides w;
+    float alpha;
+    int32_t finishes, taps_are_nearer;   /* the last, in dw, than channels */
     int32_t x_quarter[4], dy_quarter[4]; /* where each 16 positions start in a panel */
     int32_t stages, x_offset, barrier_offset;
     int32_t filter_sums, sums; /* the last, in one split */

@@ -224,9 +224,9 @@ template <bool Planes, int Filters, clf_band_mode Mode> struct Warpgroup {
         for (int row = Mode == CLF_BAND_PLAIN ? -2 : -1;;) {
             add_row<0, HELD>(taps, sums);
             if (row >= 0) {
-                out.template write_row<0>(p, biases, sums);
+                out.template write_row<0>(p, tile, biases, sums);
                 if constexpr (Mode == CLF_BAND_SPREAD)
-                    out.template write_row<1>(p, biases, sums);
+                    out.template write_row<1>(p, tile, biases, sums);
             }
             if (++row == band.rows)
                 break;
@@ -242,12 +242,13 @@ template <bool Planes, int Filters, clf_band_mode Mode> struct Warpgroup {
 
 template <bool Planes, int Filters, clf_band_mode Mode>
 DEVICE void convolve(const uint16_t *x, const uint16_t *w, uint16_t *y, const uint16_t *bias,
-                     const clf_band_forward &p) {
+                     const uint16_t *residual, const clf_band_forward &p) {
     uint32_t shared = computed_once(shared_memory()), share = blockIdx.x;
     int first_filter = take_digit(share, p.filter_tiles) * Filters;
     int bundle = take_digit(share, p.bundles), warp = warp_index();
     Tile tile = {x,
                  w + bundle * p.bundle_groups * p.w.group,
+                 residual,
                  y + bundle * p.y.bundle_channels * p.y.strides.channel,
                  bundle * p.x.tensor.bundle_channels,
                  channels_in(p.x.tensor, bundle),
@@ -255,6 +256,10 @@ DEVICE void convolve(const uint16_t *x, const uint16_t *w, uint16_t *y, const ui
                  channels_in(p.y, bundle) - first_filter};
     if (threadIdx.x < 2 * CLF_BAND_WARPGROUPS * p.stages)
         barrier_init(shared + p.barrier_offset + 8 * threadIdx.x, threadIdx.x % 2 ? 128 : 32);
+    // The lines that nothing fills meet zero weights, and must not hold a NaN.
+    for (int at = p.stage_offset + 16 * threadIdx.x;
+         Planes && p.x.lines < PANEL && at < p.bias_offset; at += 16 * CLF_BAND_THREADS)
+        store_shared(shared + at, make_uint4(0, 0, 0, 0));
     fence_async_proxy();
     __syncthreads();
     await_previous_kernel();
@@ -286,8 +291,8 @@ DEVICE void convolve(const uint16_t *x, const uint16_t *w, uint16_t *y, const ui
 #define KERNEL(name, planes, filters, mode)                                                        \
     extern "C" __global__ __launch_bounds__(CLF_BAND_THREADS, 1) void name(                        \
         const uint16_t *x, const uint16_t *w, uint16_t *y, const uint16_t *bias,                   \
-        const __grid_constant__ clf_band_forward p) {                                              \
-        convolve<planes, filters, mode>(x, w, y, bias, p);                                         \
+        const uint16_t *residual, const __grid_constant__ clf_band_forward p) {                    \
+        convolve<planes, filters, mode>(x, w, y, bias, residual, p);                               \
     }
 
 #define KERNELS(name, filters, mode)                                                               \

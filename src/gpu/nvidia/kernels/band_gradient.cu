@@ -1,26 +1,5 @@
 // The weight gradient of band.h. Compiled once for each 16-bit MATH.
-#include "gpu/nvidia/kernels/band.cuh"
-
-// A share is what a warp takes: half a panel at one tap across.
-constexpr int PANEL_SHARES = 2 * TAPS;
-
-struct Tile {
-    int first_panel, panels, shares, first_filter, bundle, split;
-};
-
-template <int Filters> DEVICE Tile tile_of_block(const clf_band_gradient &p) {
-    uint32_t index = blockIdx.x;
-    Tile t;
-    t.first_panel = take_digit(index, p.panel_tiles) * p.tile_panels;
-    t.first_filter = take_digit(index, p.filter_tiles) * Filters;
-    t.bundle = take_digit(index, p.bundles);
-    t.split = index;
-    t.panels = min(p.tile_panels, p.panels - t.first_panel);
-    uint32_t last = t.first_panel + t.panels - 1;
-    int channels = p.x.tensor.bundle_channels - take_digit(last, p.channel_blocks) * PANEL;
-    t.shares = t.panels * PANEL_SHARES - (channels <= PANEL / 2 ? TAPS : 0);
-    return t;
-}
+#include "gpu/nvidia/kernels/band_sums.cuh"
 
 // Step i of a band brings its row i of x, and the row of dy whose first taps read that.
 template <int Stride> DEVICE int steps_in(const Band &band) {
@@ -214,29 +193,6 @@ template <bool Planes, int Filters, int Stride> struct Step {
     }
 };
 
-template <int Filters>
-DEVICE void write_sums(const clf_band_gradient &p, const Tile &tile, int share, float *partial,
-                       const float (&sums)[TAPS * Filters / 2]) {
-    const clf_band_tensor &x = p.x.tensor, &dy = p.dy.tensor;
-    uint32_t depth_tap = tile.first_panel + share / PANEL_SHARES;
-    int first_channel = take_digit(depth_tap, p.channel_blocks) * PANEL + share / TAPS % 2 * 16;
-    int filters = channels_in(dy, tile.bundle), members = x.members.value;
-    partial += int64_t(tile.split) * p.sums + tile.bundle * dy.bundle_channels * p.filter_sums +
-               (depth_tap * TAPS * TAPS + share % TAPS) * members;
-#pragma unroll
-    for (int i = 0; i < Filters / 2; i++) {
-        int filter = tile.first_filter + i / 4 * 8 + lane_index() % 4 * 2 + i % 2;
-        uint32_t channel = first_channel + i / 2 % 2 * 8 + lane_index() / 4 -
-                           quotient(filter, dy.members) * members;
-        if (filter >= filters || channel >= members)
-            continue;
-#pragma unroll
-        for (int down = 0; down < TAPS; down++)
-            partial[filter * p.filter_sums + down * TAPS * members + channel] =
-                sums[(TAPS - 1 - down) * Filters / 2 + i];
-    }
-}
-
 template <bool Planes, int Filters, int Stride, int Sets>
 DEVICE void consume(const clf_band_gradient &p, const Tile &tile, float *partial, uint32_t shared,
                     Ring ring) {
@@ -245,7 +201,7 @@ DEVICE void consume(const clf_band_gradient &p, const Tile &tile, float *partial
 #pragma unroll
     for (int set = 0; set < Sets; set++) {
         int share = min(warp + set * CLF_BAND_WARPS, tile.shares - 1);
-        reader[set].aim(p.x, share / PANEL_SHARES, share / TAPS % 2 * 16, share % TAPS);
+        reader[set].aim(p.x, panel_of(p, share), channel_of(p, share), share % TAPS);
     }
     float sums[Sets][TAPS * Filters / 2] = {};
     Wgmma<>::pin(sums);
@@ -272,14 +228,20 @@ DEVICE void consume(const clf_band_gradient &p, const Tile &tile, float *partial
             ring.advance(p.stages);
         }
     }
+    if (p.finishes)
+        sync_first_threads<32 * CLF_BAND_WARPS>();
 #pragma unroll
-    for (int set = 0; set < Sets; set++)
-        if (int share = warp + set * CLF_BAND_WARPS; share < tile.shares)
+    for (int set = 0; set < Sets; set++) {
+        int share = warp + set * CLF_BAND_WARPS;
+        if (share < tile.shares && p.finishes)
+            stage_weights<Filters>(p, share, shared, sums[set]);
+        else if (share < tile.shares)
             write_sums<Filters>(p, tile, share, partial, sums[set]);
+    }
 }
 
 template <bool Planes, int Filters, int Stride>
-DEVICE void sum_bands(const uint16_t *x, const uint16_t *dy, float *partial,
+DEVICE void sum_bands(const uint16_t *x, const uint16_t *dy, float *partial, uint16_t *dw,
                       const clf_band_gradient &p) {
     constexpr int DY_PANELS = Filters / PANEL, WARPS = CLF_BAND_WARPS;
     uint32_t shared = computed_once(shared_memory());
@@ -300,11 +262,16 @@ DEVICE void sum_bands(const uint16_t *x, const uint16_t *dy, float *partial,
             consume<Planes, Filters, Stride, 64 / Filters>(p, tile, partial, shared, ring);
         else if ((warp & ~3) < tile.shares)
             consume<Planes, Filters, Stride, 1>(p, tile, partial, shared, ring);
+        else if (p.finishes)
+            sync_first_threads<32 * WARPS>();
+        if (p.finishes) {
+            sync_first_threads<32 * WARPS>();
+            write_weights<Filters>(p, tile, shared, dw);
+        }
     } else {
         lower_registers<56>();
         int own = warp - WARPS, panel = own - DY_PANELS;
-        uint32_t depth_tap = tile.first_panel + max(panel, 0);
-        int channel = take_digit(depth_tap, p.channel_blocks) * PANEL;
+        auto [depth_tap, channel] = panel_at(p, tile.first_panel + max(panel, 0));
         if (panel < 0)
             produce<Planes, Filters, Stride, false>(p, tile, dy, tile.first_filter + own * PANEL, 0,
                                                     shared + own * p.dy.panel_bytes,
@@ -318,9 +285,9 @@ DEVICE void sum_bands(const uint16_t *x, const uint16_t *dy, float *partial,
 
 #define KERNEL(name, planes, filters, stride)                                                      \
     extern "C" __global__ __launch_bounds__(CLF_BAND_THREADS, 1) void name(                        \
-        const uint16_t *x, const uint16_t *dy, float *partial,                                     \
+        const uint16_t *x, const uint16_t *dy, float *partial, uint16_t *dw,                       \
         const __grid_constant__ clf_band_gradient p) {                                             \
-        sum_bands<planes, filters, stride>(x, dy, partial, p);                                     \
+        sum_bands<planes, filters, stride>(x, dy, partial, dw, p);                                 \
     }
 
 #define KERNELS(name, filters, stride)                                                             \

@@ -11,7 +11,7 @@ constexpr int UNIT = 8;
 
 // What a block computes.
 struct Tile {
-    const uint16_t *x, *w;
+    const uint16_t *x, *w, *residual;
     uint16_t *y;
     int first_channel, channels, first_filter,
         filters; // filters: from the first to the end of the bundle
@@ -28,6 +28,7 @@ template <bool Planes> DEVICE int first_position() {
 
 template <bool Planes, int Filters, clf_band_mode Mode> struct Output {
     static constexpr int PHASES = Mode == CLF_BAND_SPREAD ? 2 : 1, PIXELS = 2 * PHASES;
+    static constexpr int NEXT = Planes ? UNIT : 1;
     using Values = float[PIXELS * UNIT];
 
     uint16_t *to;
@@ -63,37 +64,55 @@ template <bool Planes, int Filters, clf_band_mode Mode> struct Output {
                             : column_of(pixel) * p.y.strides.axis[2] + filter);
     }
 
-    template <int Count>
-    DEVICE void store_runs(const clf_band_forward &p, int first, const Values &v) const {
-        struct alignas(2 * Count) Run {
-            uint32_t pair[Count / 2];
-        };
+    template <int Count> struct alignas(2 * Count) Run {
+        std::conditional_t<Count == 1, uint16_t, uint32_t> word[(Count + 1) / 2];
+    };
+
+    // Calls `move` with each run of `Count` neighbours in y. In `v` they lie NEXT apart.
+    template <int Count, typename Move>
+    DEVICE void for_runs_of(const clf_band_forward &p, int first, Values &v, Move move) const {
 #pragma unroll
-        for (int pixel = 0; pixel < PIXELS; pixel += Planes ? Count : 1) {
+        for (int pixel = 0; pixel < PIXELS; pixel += Planes ? Count : 1)
 #pragma unroll
-            for (int i = 0; i < UNIT; i += Planes ? 1 : Count) {
-                constexpr int NEXT = Planes ? UNIT : 1;
-                const float *own = v + pixel * UNIT + i;
-                Run run;
-#pragma unroll
-                for (int j = 0; j < Count / 2; j++)
-                    run.pair[j] = E::narrow_pair(own[2 * j * NEXT], own[(2 * j + 1) * NEXT]);
-                if (has(p, pixel, first + i))
-                    store_global(reinterpret_cast<char *>(address(p, pixel, first + i)), run);
-            }
-        }
+            for (int i = 0; i < UNIT; i += Planes ? 1 : Count)
+                move(Run<Count>(), address(p, pixel, first + i), has(p, pixel, first + i),
+                     v + pixel * UNIT + i);
     }
 
-    DEVICE void store(const clf_band_forward &p, int first, const Values &v) const {
+    template <typename Move>
+    DEVICE void for_runs(const clf_band_forward &p, int first, Values &v, Move move) const {
         constexpr int LONGEST = Planes ? PIXELS : UNIT;
         if (p.y.move_bytes >= 2 * LONGEST)
-            return store_runs<LONGEST>(p, first, v);
-        if (LONGEST > 2 && p.y.move_bytes >= 4)
-            return store_runs<2>(p, first, v);
+            for_runs_of<LONGEST>(p, first, v, move);
+        else if (LONGEST > 2 && p.y.move_bytes >= 4)
+            for_runs_of<2>(p, first, v, move);
+        else
+            for_runs_of<1>(p, first, v, move);
+    }
+
+    DEVICE void add_residual(const clf_band_forward &p, const Tile &tile, int first,
+                             Values &v) const {
+        for_runs(p, first, v, [&](auto run, const uint16_t *place, bool exists, float *own) {
+            constexpr int COUNT = sizeof run / 2;
+            if (exists)
+                run = *reinterpret_cast<const decltype(run) *>(tile.residual + (place - tile.y));
 #pragma unroll
-        for (int i = 0; i < PIXELS * UNIT; i++)
-            if (has(p, i / UNIT, first + i % UNIT))
-                *address(p, i / UNIT, first + i % UNIT) = E::narrow(v[i]);
+            for (int i = 0; i < COUNT; i++)
+                own[i * NEXT] +=
+                    p.epilogue.residual_scale * E::widen(run.word[i / 2] >> i % 2 * 16);
+        });
+    }
+
+    DEVICE void store(const clf_band_forward &p, int first, Values &v) const {
+        for_runs(p, first, v, [](auto run, uint16_t *place, bool exists, const float *own) {
+            constexpr int COUNT = sizeof run / 2;
+#pragma unroll
+            for (int i = 0; i < COUNT; i += 2)
+                run.word[i / 2] =
+                    E::narrow_pair(own[i * NEXT], COUNT > 1 ? own[(i + 1) * NEXT] : 0);
+            if (exists)
+                store_global(reinterpret_cast<char *>(place), run);
+        });
     }
 
     DEVICE void next_row(const clf_band_forward &p) {
@@ -103,7 +122,7 @@ template <bool Planes, int Filters, clf_band_mode Mode> struct Output {
 
     // Writes the row whose sums are the `Held`th, and moves down.
     template <int Held, int Count>
-    DEVICE void write_row(const clf_band_forward &p, uint32_t biases,
+    DEVICE void write_row(const clf_band_forward &p, const Tile &tile, uint32_t biases,
                           const float (&sums)[PHASES][Count]) {
 #pragma unroll
         for (int first = 0; first < Filters; first += PANEL) {
@@ -119,6 +138,8 @@ template <bool Planes, int Filters, clf_band_mode Mode> struct Output {
                 v[i] = p.epilogue.alpha * sum + bias[filter];
                 poison += first + filter == 0 ? 0 * sum : -0.0F;
             }
+            if (Mode == CLF_BAND_PLAIN && p.has_residual)
+                add_residual(p, tile, first, v);
             activate_briefly(p.epilogue, v);
             if (PHASES == 1 || uint32_t(row) < p.y.size[1])
                 store(p, first, v);

@@ -34,7 +34,7 @@ DEVICE Bits *element_at(const clf_product_matrix &m, Bits *data, const Box &box,
 template <int Width> DEVICE Box tile_at(const clf_product &p, uint32_t outer) {
     int inner = take_digit(outer, p.inner_tiles);
     return {int(p.rows_are_inner ? outer : inner) * Width,
-            int(p.rows_are_inner ? inner : outer) * p.rows};
+            int(p.rows_are_inner ? inner : outer) * p.rows, 0};
 }
 
 // One warp brings a, and another b. Its loop sets the pace of small tiles, so it only counts.
@@ -58,13 +58,14 @@ DEVICE void produce(const clf_product &p, const uint16_t *data, uint32_t shared,
 #pragma unroll 1
     for (int index = blockIdx.x; index < p.tiles; index += gridDim.x) {
         Box tile = tile_at<Width>(p, index);
-        Box first = IsB ? box_of_c(p, 0, tile.along) : Box{tile.line};
+        Box first = box_of_c(p, 0, IsB ? tile.along : 0);
+        first.along += IsB ? 0 : tile.line;
 #pragma unroll 1
         for (int step = 0, depth = 0; step < p.steps; step++, ring.advance(p.stages)) {
             uint32_t to = shared + ring.stage * p.stage_bytes + IsB * a_bytes;
             ring.await_empty();
             if (Mapped && is_chosen_lane())
-                barrier_expect(ring.full(), IsB ? p.stage_bytes - a_bytes : a_bytes);
+                barrier_expect(ring.full(), m.step_bytes);
             if (m.is_transposed) {
                 Box box = {first.along, depth, first.image};
 #pragma unroll 1
@@ -102,7 +103,7 @@ DEVICE void produce(const clf_product &p, const uint16_t *data, uint32_t shared,
 }
 
 // `held` is the barrier of the stage that the last tile's results are leaving, or 0.
-template <int Width, bool TransposeA, bool TransposeB>
+template <int Width, bool TransposeA, bool TransposeB, int Quarters = 4>
 DEVICE void multiply(const clf_product &p, uint32_t shared, int warpgroup, uint32_t held,
                      Ring &ring, float (&sums)[1][Width / 2]) {
     auto describe = [](bool is_transposed, uint32_t start, int quarter) {
@@ -115,7 +116,7 @@ DEVICE void multiply(const clf_product &p, uint32_t shared, int warpgroup, uint3
         ring.await_full();
         wgmma_fence();
 #pragma unroll
-        for (int quarter = 0; quarter < 4; quarter++)
+        for (int quarter = 0; quarter < Quarters; quarter++)
             wide_wgmma_shared<MATH, Width, TransposeA, TransposeB>(
                 sums[0], describe(TransposeA, stage + warpgroup * PANEL_BYTES, quarter),
                 describe(TransposeB, stage + p.rows * CLF_TC_ROW_BYTES, quarter));
@@ -130,6 +131,17 @@ DEVICE void multiply(const clf_product &p, uint32_t shared, int warpgroup, uint3
     wgmma_wait<0>();
     Wgmma<>::pin(sums);
     barrier_arrive(held);
+}
+
+template <int Width, bool TransposeA>
+DEVICE void multiply_briefly(const clf_product &p, uint32_t shared, int warpgroup, uint32_t held,
+                             Ring &ring, float (&sums)[1][Width / 2]) {
+    if (p.quarters == 1)
+        multiply<Width, TransposeA, true, 1>(p, shared, warpgroup, held, ring, sums);
+    else if (p.quarters == 2)
+        multiply<Width, TransposeA, true, 2>(p, shared, warpgroup, held, ring, sums);
+    else
+        multiply<Width, TransposeA, true, 3>(p, shared, warpgroup, held, ring, sums);
 }
 
 DEVICE uint32_t staged_at(uint32_t start, int row, int column) {
@@ -225,7 +237,11 @@ DEVICE void consume(const clf_product &p, uint16_t *c, const uint16_t *bias,
             fetch_biases(p, bias, tile, Width, biases);
         float sums[1][Width / 2] = {};
         Wgmma<>::pin(sums);
-        if (p.a.is_transposed && p.b.is_transposed)
+        if (p.quarters < 4 && p.a.is_transposed)
+            multiply_briefly<Width, true>(p, shared, warp / 4, held, ring, sums);
+        else if (p.quarters < 4)
+            multiply_briefly<Width, false>(p, shared, warp / 4, held, ring, sums);
+        else if (p.a.is_transposed && p.b.is_transposed)
             multiply<Width, true, true>(p, shared, warp / 4, held, ring, sums);
         else if (p.a.is_transposed)
             multiply<Width, true, false>(p, shared, warp / 4, held, ring, sums);

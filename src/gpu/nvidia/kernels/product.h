@@ -31,6 +31,7 @@ typedef struct clf_product_matrix {
     int64_t line_stride, image_stride;
     int32_t length, lines, images;
     int32_t is_transposed, is_mapped;
+    int32_t box_lines, step_bytes; /* TMA is slow to fill lines with zeros, so boxes may be short */
 } clf_product_matrix;
 
 typedef struct clf_product {
@@ -38,5 +39,6 @@ typedef struct clf_product {
     clf_tc_epilogue epilogue;
     clf_tc_divisor inner_tiles, image_columns;
     int32_t rows_are_inner, bias_by_rows, image_depth, steps, tiles;
+    int32_t quarters; /* of a step; fewer than 4 only if it is the only one, and b is transposed */
     int32_t rows, stages, stage_bytes, bias_offset, barrier_offset; /* rows: of a tile */
 } clf_product;

@@ -1,16 +1,12 @@
-// The kernel of thin.h. Compiled once for each 16-bit MATH.
+// The forward pass and backward-data of thin.h. Compiled once for each 16-bit MATH.
 #include "gpu/nvidia/kernels/epilogue.cuh"
-#include "gpu/nvidia/kernels/thin.h"
+#include "gpu/nvidia/kernels/thin_runs.cuh"
 
 using E = Element<MATH>;
 
-constexpr int RUN = CLF_THIN_RUN, CHUNK = CLF_THIN_CHUNK, THREADS = 32 * CLF_THIN_WARPS;
-
 // A lane's share of 64 positions by 32 channels or filters.
-using Runs = uint32_t[8][RUN / 2];
+using Runs = Run[8];
 using Sums = float[4][4][4]; // by 16 positions, and by 8 filters
-
-template <int Bytes> struct alignas(Bytes) Words { uint32_t word[Bytes / 4]; };
 
 // Where a lane's runs lie. Run i starts `apart(i)` lines after the first.
 template <bool Planes, bool IsX> struct Lines {
@@ -38,62 +34,26 @@ template <bool Planes, bool IsX> struct Lines {
         }
     }
 
-    template <int Bytes>
-    DEVICE void load_by(const uint16_t *from, int64_t stride, Runs &runs) const {
+    DEVICE void load(const clf_thin_tensor &t, const uint16_t *from, Runs &runs) const {
+        with_width(t.move_bytes, [&](auto bytes) {
+            const uint16_t *first = from + offset;
 #pragma unroll
-        for (int i = 0; i < 8; i++) {
-            const uint16_t *run = from + offset + apart(i) * stride;
-            auto exists = [&](int e) { return apart(i) < lines && e < length; };
-#pragma unroll
-            for (int e = 0; e < RUN; e += max(Bytes / 2, 2)) {
-                if constexpr (Bytes == 2) {
-                    runs[i][e / 2] =
-                        (exists(e) ? run[e] : 0) | uint32_t(exists(e + 1) ? run[e + 1] : 0) << 16;
-                } else {
-                    Words<Bytes> words = {};
-                    if (exists(e))
-                        words = *reinterpret_cast<const Words<Bytes> *>(run + e);
-#pragma unroll
-                    for (int j = 0; j < Bytes / 4; j++)
-                        runs[i][e / 2 + j] = words.word[j];
-                }
-            }
-        }
+            for (int i = 0; i < 8; i++)
+                load_run<decltype(bytes)::value>(first + apart(i) * t.line_stride, apart(i) < lines,
+                                                 length, runs[i]);
+        });
     }
 
-    template <int Bytes>
-    DEVICE void store_by(uint16_t *to, int64_t stride, const Runs &runs) const {
+    DEVICE void store(const clf_thin_tensor &t, uint16_t *to, const Runs &runs) const {
+        with_width(t.move_bytes, [&](auto bytes) {
+            uint16_t *first = to + offset;
 #pragma unroll
-        for (int i = 0; i < 8; i++) {
-            uint16_t *run = to + offset + apart(i) * stride;
-#pragma unroll
-            for (int e = 0; e < RUN; e += Bytes / 2) {
-                if (apart(i) >= lines || e >= length)
-                    continue;
-                if constexpr (Bytes == 2) {
-                    run[e] = runs[i][e / 2] >> e % 2 * 16;
-                } else {
-                    Words<Bytes> words;
-#pragma unroll
-                    for (int j = 0; j < Bytes / 4; j++)
-                        words.word[j] = runs[i][e / 2 + j];
-                    store_global(reinterpret_cast<char *>(run + e), words);
-                }
-            }
-        }
+            for (int i = 0; i < 8; i++)
+                store_run<decltype(bytes)::value>(first + apart(i) * t.line_stride,
+                                                  apart(i) < lines, length, runs[i]);
+        });
     }
 };
-
-template <typename Move> DEVICE void with_width(int bytes, Move move) {
-    if (bytes == 16)
-        move(std::integral_constant<int, 16>());
-    else if (bytes == 8)
-        move(std::integral_constant<int, 8>());
-    else if (bytes == 4)
-        move(std::integral_constant<int, 4>());
-    else
-        move(std::integral_constant<int, 2>());
-}
 
 // Each lane's second operands, in the order of their use. The channels and filters are dealt out as
 // the lanes' runs hold them.
@@ -200,17 +160,11 @@ DEVICE void convolve(const uint16_t *x, const uint16_t *w, uint16_t *y, const ui
 #pragma unroll 1
             for (int chunk = 0; chunk < p.channel_chunks.value;
                  chunk++, weights += CLF_THIN_CHUNK_BYTES) {
-                Lines<Planes, true> from(p, tile, chunk);
-                with_width(p.x.move_bytes, [&](auto bytes) {
-                    from.template load_by<decltype(bytes)::value>(x, p.x.line_stride, runs);
-                });
+                Lines<Planes, true>(p, tile, chunk).load(p.x, x, runs);
                 multiply<Planes>(runs, weights, p.x.channels - chunk * CHUNK, sums);
             }
             finish<Planes>(p, biases + 4 * CHUNK * filters, sums, runs);
-            Lines<Planes, false> to(p, tile, filters);
-            with_width(p.y.move_bytes, [&](auto bytes) {
-                to.template store_by<decltype(bytes)::value>(y, p.y.line_stride, runs);
-            });
+            Lines<Planes, false>(p, tile, filters).store(p.y, y, runs);
         }
     }
 }

@@ -2,7 +2,10 @@
  *
  * A block keeps all the weights in shared memory. Each warp takes 64 positions at a time, straight
  * from memory into mma's operands and from its sums back. A lane moves runs of 8 elements: a
- * pixel's channels, or with planes a channel's pixels. */
+ * pixel's channels, or with planes a channel's pixels.
+ *
+ * In the weight gradient a warp keeps the sums of one chunk of channels by one of filters. A block
+ * adds up its warps' sums, and leaves them in [block][filter][channel] for a second kernel. */
 #pragma once
 
 #include "gpu/nvidia/kernels/parameters.h"
@@ -12,6 +15,7 @@ enum {
     CLF_THIN_POSITIONS = 64,
     CLF_THIN_CHUNK = 32, /* channels or filters */
     CLF_THIN_CHUNK_BYTES = 2 * CLF_THIN_CHUNK * CLF_THIN_CHUNK,
+    CLF_THIN_SUM_PITCH = CLF_THIN_CHUNK + 1, /* in shared memory */
     CLF_THIN_WARPS = 16
 };
 

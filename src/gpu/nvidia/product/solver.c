@@ -9,7 +9,6 @@
 #include "gpu/nvidia/store.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #define CLF_COSTS product_costs
 #define CLF_COSTS_FILE "gpu/nvidia/product/product.costs"
@@ -102,11 +101,18 @@ static const char *describe_product(const clf_problem *p, state *self) {
     k->image_columns = clf_tc_divisor_of(spans_images ? padded : LONGEST + 256);
     k->image_depth = (int32_t)steps * CLF_PRODUCT_PANEL;
     k->steps = (int32_t)(steps * (depth == PIXELS ? l.images : 1));
+    k->quarters = k->b.is_transposed ? (int32_t)clf_min(clf_ceil_div(l.size[depth], 16), 4) : 4;
     k->bias_by_rows = column == PIXELS;
     k->residual = k->c;
     k->rows_are_inner = k->c.lines < self->columns;
     k->epilogue = clf_tc_epilogue_of(&p->epilogue);
     return k->steps > clf_tc_most_steps(p) ? "the sum is too long for one block" : NULL;
+}
+
+static void fit_boxes(const clf_product *k, int32_t count, clf_product_matrix *m) {
+    int64_t boxes = m->is_transposed ? clf_ceil_div(count, CLF_PRODUCT_PANEL) : 1;
+    m->box_lines = m->is_transposed ? 16 * k->quarters : (int32_t)clf_min(count, m->lines);
+    m->step_bytes = (int32_t)boxes * m->box_lines * CLF_TC_ROW_BYTES;
 }
 
 static bool fit_tile(const clf_gpu *gpu, const int32_t *value, state *self) {
@@ -117,6 +123,8 @@ static bool fit_tile(const clf_gpu *gpu, const int32_t *value, state *self) {
             column_tiles = clf_ceil_div(self->columns, width);
     int64_t room = (gpu->max_shared_bytes + DRIVER_BYTES) / (1 + value[SHARES]) - DRIVER_BYTES;
     k->rows = rows;
+    fit_boxes(k, rows, &k->a);
+    fit_boxes(k, width, &k->b);
     k->stage_bytes =
         CLF_TC_ROW_BYTES *
         (rows + (int32_t)clf_round_up(width, k->b.is_transposed ? CLF_PRODUCT_PANEL : 1));
@@ -140,6 +148,23 @@ static double moved_bytes(const product_costs *c, const clf_product_matrix *m, i
                                                  : 1);
 }
 
+/* For one step of an operand, whose tiles take `count` of its `size` rows or columns. */
+static double fetching_cycles(const product_costs *c, const clf_product *k,
+                              const clf_product_matrix *m, int64_t count, double busy) {
+    int64_t size = m->is_transposed ? m->length : m->lines,
+            depth = m->is_transposed ? m->lines : m->length;
+    double lines = (double)m->step_bytes / CLF_TC_ROW_BYTES;
+    /* The share of lines that are not cut short by an end of the matrix. */
+    double along = m->is_transposed
+                       ? (double)(size / CLF_PRODUCT_PANEL * CLF_PRODUCT_PANEL) /
+                             (double)clf_round_up(size, count)
+                       : (double)(depth / CLF_PRODUCT_PANEL * CLF_PRODUCT_PANEL) / k->image_depth;
+    double across = (double)m->lines / (double)clf_round_up(m->lines, m->box_lines);
+    return moved_bytes(c, m, m->is_transposed * count, m->step_bytes) *
+               (c->own_byte + busy * c->shared_byte) +
+           lines * (1 - clf_fmin(along, 1) * across) * c->padded_line;
+}
+
 static double seconds_of(const clf_gpu *gpu, const clf_problem *p, const int32_t *value,
                          const state *self) {
     const product_costs *c = product_costs_of(&gpu->device);
@@ -151,12 +176,11 @@ static double seconds_of(const clf_gpu *gpu, const clf_problem *p, const int32_t
                                          clf_matrix_lanes(gpu, &clf_wgmma_engine),
                                      c->operand_byte * a_bytes * (1 + width / CLF_PRODUCT_PANEL));
     double busy = (double)k->tiles / (double)(turns * together * gpu->device.threads);
-    double fetching =
-        (moved_bytes(c, &k->a, 0, a_bytes) +
-         moved_bytes(c, &k->b, k->b.is_transposed * value[COLUMNS], k->stage_bytes - a_bytes)) *
-        (c->own_byte + busy * c->shared_byte);
+    double fetching = fetching_cycles(c, k, &k->a, value[ROWS], busy) +
+                      fetching_cycles(c, k, &k->b, value[COLUMNS], busy);
     double waiting = clf_overlapped(c->step, c->latency / (k->stages - 1));
-    double step = clf_overlapped((double)together * clf_overlapped(products, fetching), waiting);
+    double step = clf_overlapped(
+        (double)together * clf_overlapped(products * k->quarters / 4, fetching), waiting);
     double stored =
         moved_bytes(c, &k->c, 0, 2 * rows * width) * (1 + p->epilogue.residual * c->residual);
     double ends =
@@ -180,8 +204,7 @@ static const char *offer(const clf_device *device, const clf_problem *p,
         return "takes no beta, and no bias gradient";
     if (!clf_is_named(&clf_wgmma_product_solver, p->solvers))
         return "has run on no card, so it must be asked for by name";
-    const clf_strides *written = clf_written_role(p) == CLF_Y ? &p->y : &p->x;
-    if (p->epilogue.residual && memcmp(&p->residual, written, sizeof *written) != 0)
+    if (p->epilogue.residual && !clf_residual_is_like_result(p))
         return "takes only a residual that is laid out as the result";
     state self;
     obstacle = describe_product(p, &self);
@@ -219,7 +242,7 @@ static clf_status build(clf_plan *plan) {
 static clf_status map_matrix(const clf_gpu *gpu, clf_buffer tensor, uint32_t rank, int64_t length,
                              int64_t lines, clf_product_matrix *m) {
     const clf_map_axis axes[] = {{m->length, 1, length},
-                                 {m->lines, m->line_stride, m->is_transposed ? length : lines},
+                                 {m->lines, m->line_stride, lines},
                                  {m->images, m->image_stride, 1},
                                  {1, 0, 1},
                                  {1, 0, 1}};
@@ -244,9 +267,8 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
         launch.buffers[i] = operands->tensor[self->role[i]];
     if (plan->problem.epilogue.bias)
         launch.buffers[3] = operands->tensor[CLF_BIAS];
-    CLF_TRY(map_matrix(gpu, launch.buffers[0], 4, CLF_PRODUCT_PANEL, k.rows, &k.a));
-    CLF_TRY(map_matrix(gpu, launch.buffers[1], 4, CLF_PRODUCT_PANEL,
-                       plan->candidate.config.value[COLUMNS], &k.b));
+    CLF_TRY(map_matrix(gpu, launch.buffers[0], 4, CLF_PRODUCT_PANEL, k.a.box_lines, &k.a));
+    CLF_TRY(map_matrix(gpu, launch.buffers[1], 4, CLF_PRODUCT_PANEL, k.b.box_lines, &k.b));
     CLF_TRY(map_matrix(gpu, launch.buffers[2], 5, CLF_PRODUCT_CHUNK, 16, &k.c));
     if (plan->problem.epilogue.residual)
         launch.buffers[4] = operands->tensor[CLF_RESIDUAL];

@@ -1,7 +1,8 @@
-/* Forward and backward-data of pointwise layers with few channels (kernels/thin.h). */
+/* Pointwise layers with few channels (kernels/thin.h). */
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "core/plan.h"
+#include "gpu/nvidia/adder.h"
 #include "gpu/nvidia/check.h"
 #include "gpu/nvidia/cost.h"
 #include "gpu/nvidia/kernels/thin.h"
@@ -18,6 +19,7 @@ enum { MOST_CHUNKS = 12 };
 typedef struct state {
     clf_thin parameters;
     bool has_planes;
+    clf_adder adder;
     clf_gpu_kernel *kernel;
 } state;
 
@@ -36,7 +38,7 @@ static clf_thin_tensor tensor_of(const clf_problem *p, const clf_strides *s, int
     return t;
 }
 
-static const char *lay_out(const clf_problem *problem, state *self) {
+static const char *lay_out(const clf_gpu *gpu, const clf_problem *problem, state *self) {
     if (clf_volume(problem->filter) > 1)
         return "is only for pointwise layers";
     clf_problem p = *problem;
@@ -73,7 +75,19 @@ static const char *lay_out(const clf_problem *problem, state *self) {
         .images = (int32_t)images,
         .positions = (int32_t)positions,
         .tiles = (int32_t)clf_ceil_div(images * runs * CLF_THIN_RUN, CLF_THIN_POSITIONS)};
+    self->parameters.block_tiles =
+        (int32_t)clf_ceil_div(self->parameters.tiles, gpu->device.threads);
     return NULL;
+}
+
+static int32_t blocks_of(const clf_thin *k) {
+    return (int32_t)clf_ceil_div(k->tiles, k->block_tiles);
+}
+
+/* In the weight gradient. */
+static int64_t tiles_of_a_warp(const clf_thin *k) {
+    return clf_ceil_div(k->block_tiles,
+                        CLF_THIN_WARPS / (k->channel_chunks.value * k->filter_chunks));
 }
 
 static double further_moves(const clf_thin_tensor *t) {
@@ -97,56 +111,98 @@ static double seconds_of(const clf_gpu *gpu, const clf_thin *k) {
                           c->traffic * clf_moving_seconds(gpu, bytes));
 }
 
+static double gradient_seconds(const clf_gpu *gpu, const clf_problem *p, const state *self) {
+    const thin_costs *c = thin_costs_of(&gpu->device);
+    const clf_thin *k = &self->parameters;
+    double pairs = (double)k->channel_chunks.value * k->filter_chunks;
+    double moves = clf_fmax(further_moves(&k->x), further_moves(&k->y));
+    double busy =
+        k->block_tiles * pairs *
+        ((self->has_planes ? c->summed_planes : c->summed_pixels) + c->narrow_term * moves);
+    double waiting = (double)tiles_of_a_warp(k) * c->summing_latency;
+    return (c->gradient_launches + c->added_chunk * pairs) * clf_cycle_seconds(gpu) +
+           clf_overlapped(clf_overlapped(busy, waiting) * clf_cycle_seconds(gpu),
+                          c->gradient_traffic * clf_moving_seconds(gpu, clf_problem_bytes(p))) +
+           clf_adder_seconds(gpu, p, p->in_channels, false, blocks_of(k));
+}
+
 static const char *offer(const clf_device *device, const clf_problem *p,
                          clf_candidates *candidates) {
     const clf_gpu *gpu = clf_gpu_of(device);
     const char *obstacle = clf_why_not_engine(gpu, &clf_mma_engine, p);
     if (obstacle)
         return obstacle;
-    if (clf_written_role(p) == CLF_W)
-        return "is only for forward and backward-data";
-    if (p->epilogue.beta != 0)
-        return "takes no beta";
+    if (p->direction == CLF_BACKWARD_BIAS)
+        return "is not for the bias gradient";
     state self;
-    obstacle = lay_out(p, &self);
-    if (!obstacle)
-        clf_offer(candidates, (clf_candidate){.config = {{self.has_planes}},
-                                              .seconds = seconds_of(gpu, &self.parameters)});
-    return obstacle;
+    obstacle = lay_out(gpu, p, &self);
+    if (obstacle)
+        return obstacle;
+    const clf_thin *k = &self.parameters;
+    clf_candidate candidate = {.config = {{self.has_planes}}};
+    if (p->direction == CLF_BACKWARD_WEIGHTS) {
+        if (tiles_of_a_warp(k) > clf_tc_most_steps(p))
+            return "the sums are too long";
+        candidate.seconds = gradient_seconds(gpu, p, &self);
+        candidate.workspace_bytes =
+            (size_t)(blocks_of(k) * p->in_channels * p->out_channels) * sizeof(float);
+    } else {
+        if (p->epilogue.beta != 0)
+            return "takes beta only in the weight gradient";
+        candidate.seconds = seconds_of(gpu, k);
+    }
+    clf_offer(candidates, candidate);
+    return NULL;
 }
 
 static int variant_of(const clf_candidate *candidate) { return candidate->config.value[0]; }
 
 static clf_status build(clf_plan *plan) {
     state *self = plan->state;
-    lay_out(&plan->problem, self);
-    CLF_TRY(clf_tc_kernel((clf_gpu *)plan->device, "thin", clf_tc_type_name(&plan->problem),
-                          self->has_planes ? "thin_planes" : "thin_pixels", &self->kernel));
+    clf_gpu *gpu = (clf_gpu *)plan->device;
+    const clf_problem *p = &plan->problem;
+    lay_out(gpu, p, self);
+    if (p->direction == CLF_BACKWARD_WEIGHTS) {
+        int32_t channels = self->parameters.x.channels;
+        CLF_TRY(clf_tc_kernel(gpu, "thin_gradient", clf_tc_type_name(p),
+                              self->has_planes ? "thin_sums_planes" : "thin_sums_pixels",
+                              &self->kernel));
+        CLF_TRY(clf_adder_build(gpu, p, channels, channels, blocks_of(&self->parameters),
+                                &self->adder));
+    } else {
+        CLF_TRY(clf_tc_kernel(gpu, "thin", clf_tc_type_name(p),
+                              self->has_planes ? "thin_planes" : "thin_pixels", &self->kernel));
+    }
     return clf_tc_check(plan, &plan->candidate.config, variant_of);
 }
 
 static clf_status run(const clf_plan *plan, const clf_operands *operands) {
     const state *self = plan->state;
+    const clf_problem *p = &plan->problem;
     clf_gpu *gpu = (clf_gpu *)plan->device;
-    clf_role written = clf_written_role(&plan->problem);
-    clf_buffer x = operands->tensor[written == CLF_Y ? CLF_X : CLF_Y],
-               y = operands->tensor[written];
+    bool goes_back = p->direction == CLF_BACKWARD_DATA, sums = p->direction == CLF_BACKWARD_WEIGHTS;
+    clf_buffer x = operands->tensor[goes_back ? CLF_Y : CLF_X],
+               y = operands->tensor[goes_back ? CLF_X : CLF_Y];
+    clf_buffer w = operands->tensor[CLF_W];
     clf_thin k = self->parameters;
     k.x.move_bytes = clf_widest_move(x, k.x.move_bytes);
     k.y.move_bytes = clf_widest_move(y, k.y.move_bytes);
-    k.block_tiles = (int32_t)clf_ceil_div(k.tiles, gpu->device.threads);
     clf_gpu_launch launch = {
-        .blocks = {(uint32_t)clf_ceil_div(k.tiles, k.block_tiles), 1, 1},
+        .blocks = {(uint32_t)blocks_of(&k), 1, 1},
         .threads = 32 * CLF_THIN_WARPS,
-        .shared_bytes = (uint32_t)k.filter_chunks *
-                        (k.channel_chunks.value * CLF_THIN_CHUNK_BYTES + 4 * CLF_THIN_CHUNK),
+        .shared_bytes =
+            sums ? sizeof(float[CLF_THIN_WARPS][CLF_THIN_CHUNK][CLF_THIN_SUM_PITCH])
+                 : (uint32_t)k.filter_chunks *
+                       (k.channel_chunks.value * CLF_THIN_CHUNK_BYTES + 4 * CLF_THIN_CHUNK),
         .starts_early = true,
-        .buffer_count = 4,
-        .buffers = {x, operands->tensor[CLF_W], y,
-                    plan->problem.epilogue.bias ? operands->tensor[CLF_BIAS] : (clf_buffer){0}},
+        .buffer_count = sums ? 3 : 4,
+        .buffers = {x, sums ? y : w, sums ? operands->workspace : y,
+                    p->epilogue.bias ? operands->tensor[CLF_BIAS] : (clf_buffer){0}},
         .parameters = &k,
         .parameter_bytes = sizeof k};
-    return gpu->ops->launch(gpu, self->kernel, &launch, operands->stream);
+    CLF_TRY(gpu->ops->launch(gpu, self->kernel, &launch, operands->stream));
+    return sums ? clf_adder_run(gpu, &self->adder, operands->workspace, w, operands->stream)
+                : CLF_OK;
 }
 
 const clf_solver clf_mma_thin_solver = {
