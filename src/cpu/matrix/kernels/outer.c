@@ -226,7 +226,9 @@ void CLF_KERNEL(outer)(const clf_matrices *p) {
         multiply_and_copy(p, &at);
         return;
     }
-    if (p->depth <= CLF_SWEEP_DEPTH && p->column_pitch == PANEL && !p->bias && !p->clamps) {
+    bool is_one_tile = p->rows <= TALLEST && p->columns <= LANES;
+    if (p->depth <= CLF_SWEEP_DEPTH && !is_one_tile && p->column_pitch == PANEL && !p->bias &&
+        !p->clamps) {
         CLF_KERNEL(sweep)(p);
         return;
     }
