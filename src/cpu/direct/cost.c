@@ -355,7 +355,10 @@ void clf_direct_search(clf_direct *t) {
                 access_of(t, CLF_W, CLF_K, CLF_C, CLF_T),
                 access_of(t, CLF_Y, CLF_N, CLF_K, CLF_O),
                 {1, 1, 1}};
-    clf_blocking blocking = {.total = t->nest.total, .estimate = estimate, .data = &s};
+    clf_blocking blocking = {.total = t->nest.total,
+                             .estimate = estimate,
+                             .data = &s,
+                             .threads = t->cpu->device.threads};
     for (int axis = 0; axis < CLF_AXES; axis++) {
         if (clf_axis_is_padded(&t->nest.problem, axis))
             s.useful[axis] = useful_along(&t->nest.problem, axis);

@@ -14,6 +14,9 @@ enum { MOST_ROWS_IN_PLACE = 8, MOST_STREAMING_ROWS = 12 };
 /* Less work than this is done before another thread could help. */
 enum { CYCLES_PER_THREAD = 3500 };
 
+/* Among more threads some are slow, so longer items are halved for the others to take. */
+enum { FEW_THREADS = 4, LONG_ITEM_CYCLES = 70000 };
+
 static bool is_dense_along_sum(const clf_factor *f) {
     return f->step == 1 && f->dtype == CLF_FLOAT32;
 }
@@ -163,6 +166,8 @@ static void share_out(clf_matrix *m) {
     m->threads = (int)clf_max(threads, 1);
     if (threads < 2)
         return;
+    if (threads > FEW_THREADS && work > (double)(LONG_ITEM_CYCLES * threads))
+        threads *= 2;
     int64_t unit = m->choice.inner ? 1 : clf_min(m->cpu->kernels->outer.columns, 2 * LINE_FLOATS);
     int64_t fewest[2] = {clf_ceil_div(rows, m->size[CLF_A]), clf_ceil_div(columns, m->size[CLF_B])};
     double best = __builtin_inf();

@@ -19,7 +19,7 @@ clf_fill clf_fill_of(const int64_t total[CLF_LOOPS], const int64_t size[CLF_LOOP
 /* Trading size between loops is tried only where its microseconds cannot matter. */
 static const double CYCLES_WORTH_TRADING = 1.5e6;
 
-enum { MOST_TRADES = 6 };
+enum { MOST_TRADES = 6, MOST_UNEVEN_ROUNDS = 5 };
 
 /* Each loop is cut into at most 2^halvings blocks. */
 typedef struct cut {
@@ -102,6 +102,32 @@ static bool trade(const clf_blocking *b, cut *now) {
     return best.size[0] > 0;
 }
 
+/* Powers of two seldom give every thread the same number of items, so one loop may be cut
+ * otherwise.
+ */
+static cut fill_rounds(const clf_blocking *b, const cut *now) {
+    int64_t blocks[CLF_C], items = 1;
+    for (int loop = 0; loop < CLF_C; loop++)
+        items *= blocks[loop] = clf_ceil_div(b->total[loop], now->size[loop]);
+    int64_t rounds = clf_ceil_div(items, b->threads);
+    if (items % b->threads == 0 || rounds > MOST_UNEVEN_ROUNDS)
+        return *now;
+    cut best = *now;
+    best.cycles *= 0.99;
+    for (int loop = 0; loop < CLF_C; loop++) {
+        for (int64_t r = clf_max(1, rounds / 2); r <= rounds + 1 && b->total[loop] > 1; r++) {
+            int64_t wanted = clf_max(1, r * b->threads * blocks[loop] / items);
+            int64_t size =
+                clf_round_up(clf_ceil_div(b->total[loop], wanted), clf_max(b->unit[loop], 1));
+            cut tried = *now;
+            tried.size[loop] = clf_min(size, b->total[loop]);
+            if (tried.size[loop] != now->size[loop])
+                consider(b, &tried, &best);
+        }
+    }
+    return best;
+}
+
 double clf_grow_blocks(const clf_blocking *b, int64_t size[CLF_LOOPS]) {
     cut c = start(b, false);
     if (c.cycles < 0)
@@ -109,6 +135,8 @@ double clf_grow_blocks(const clf_blocking *b, int64_t size[CLF_LOOPS]) {
     c = grow(b, c);
     for (int i = 0; i < MOST_TRADES && c.cycles > CYCLES_WORTH_TRADING && trade(b, &c); i++)
         c = grow(b, c);
+    if (b->threads > 2)
+        c = fill_rounds(b, &c);
     memcpy(size, c.size, sizeof c.size);
     return b->estimate(b->data, size);
 }

@@ -12,6 +12,7 @@ typedef struct clf_blocking {
     /* Cycles, or a negative number if blocks of that size do not fit. Single units must fit. */
     double (*estimate)(void *data, const int64_t size[CLF_LOOPS]);
     void *data;
+    int threads; /* among which the output loops' blocks are shared, or 0 */
 } clf_blocking;
 
 /* How full blocks are on average: along the output channels, counted in whole `lanes`; along the

@@ -64,8 +64,9 @@ clf_thread_schedule clf_schedule_items(const clf_cpu *cpu, int64_t items, double
     int64_t threads = clf_min(items, cpu->device.threads);
     /* Threads never run quite alike, and smaller items let them even out. */
     double rounds = (double)clf_ceil_div(items, threads) - 1;
-    double shared = rounds * mean + longest * c->slowest_thread + c->fork_and_join +
-                    c->thread * (double)threads;
+    double lag = clf_fmin(c->most_lag, c->lag * (double)(threads - 1));
+    double shared =
+        rounds * mean + longest * (1 + lag) + c->fork_and_join + c->thread * (double)threads;
     return shared < alone ? (clf_thread_schedule){(int)threads, shared}
                           : (clf_thread_schedule){1, alone};
 }

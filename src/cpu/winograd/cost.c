@@ -204,7 +204,8 @@ bool clf_winograd_init(clf_winograd *w, const clf_cpu *cpu, const clf_nest *nest
     w->deepest_part = deepest_part(w, chain);
     if (w->deepest_part < 1)
         return false;
-    clf_blocking blocking = {.total = w->total, .estimate = estimate, .data = &s};
+    clf_blocking blocking = {
+        .total = w->total, .estimate = estimate, .data = &s, .threads = cpu->device.threads};
     blocking.unit[CLF_N] = blocking.least[CLF_N] =
         w->vectors_of_batch ? LINE_FLOATS : cpu->kernels->gemm.rows;
     if (!w->vectors_of_batch && w->total[CLF_N] < 12 * cpu->kernels->gemm.rows)
