@@ -85,13 +85,18 @@ foreach(isa IN LISTS CLIFFLESS_ISAS)
     string(APPEND lower_isas "|${isa}")
 endforeach()
 
-# The ways to tile bfloat16: dense, transposed and strided filters and pixels, halos, phases, edges.
+# The ways to tile bfloat16: dense, transposed and strided filters and pixels, halos, phases, edges,
+# folded taps, operands in place, and panels in several chunks.
 file(STRINGS bf16.txt shapes)
 set(bf16 gemm,m70,n33,k50,bf16 gemm,m40,n70,k35,batch2,a=columns,b=columns,beta=1,bf16
     gemm,m37,n20,k64,c=columns,bf16)
 foreach(shape IN LISTS shapes)
     list(APPEND bf16 ${shape},bf16,nchw ${shape},bf16,nhwc,bias,residual,silu
          ${shape},bf16,nchw,bwd-weights ${shape},bf16,nhwc,bwd-weights)
+    if(shape MATCHES ",s[0-9]")
+        list(APPEND bf16 ${shape},bf16,nchw,bwd-data ${shape},bf16,nhwc,bwd-data
+             ${shape},bf16,nchw,bias,residual,relu ${shape},bf16,nhwc,bias,relu)
+    endif()
 endforeach()
 set(run conformance --device cpu --threads 5 --repeats 4 ${bf16})
 cliffless_test(cpu_bf16 COMMAND ${run} LABELS cpu)

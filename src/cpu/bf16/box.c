@@ -43,16 +43,52 @@ void clf_bf16_first_input(const clf_problem *p, const clf_bf16_planes *planes, i
                       plane % planes->axis[axis].planes * p->dilation[axis] - p->pad[axis];
 }
 
-void clf_bf16_list_taps(const clf_problem *p, const clf_bf16_planes *planes, int64_t row_pitch,
-                        int64_t plane_pitch, int32_t *offsets) {
+void clf_bf16_list_taps(const clf_bf16_planes *planes, const int64_t first[CLF_AXES],
+                        const int64_t count[CLF_AXES], int64_t row_pitch, int64_t plane_pitch,
+                        int32_t *offsets) {
     const clf_bf16_axis *a = planes->axis;
-    for (int64_t tap = 0; tap < clf_volume(p->filter); tap++) {
-        int64_t depth = tap / p->filter[2] / p->filter[1];
-        int64_t row = tap / p->filter[2] % p->filter[1];
-        int64_t column = tap % p->filter[2];
-        int64_t plane = (depth * a[1].planes + row % a[1].period) * a[2].planes;
-        offsets[tap] = (int32_t)((plane + column % a[2].period) * plane_pitch +
-                                 row / a[1].period * a[1].shift * row_pitch +
-                                 column / a[2].period * a[2].shift);
+    for (int64_t depth = first[0]; depth < first[0] + count[0]; depth++) {
+        for (int64_t row = first[1]; row < first[1] + count[1]; row++) {
+            int64_t plane = (depth * a[1].planes + row % a[1].period) * a[2].planes;
+            int64_t start = plane * plane_pitch + row / a[1].period * a[1].shift * row_pitch;
+            for (int64_t column = first[2]; column < first[2] + count[2]; column++)
+                *offsets++ = (int32_t)(start + column % a[2].period * plane_pitch +
+                                       column / a[2].period * a[2].shift);
+        }
     }
+}
+
+/* The positions of x that some outputs read along an axis, or all between those. */
+static clf_extent inputs_along(const clf_problem *p, int axis, int64_t taps, int64_t start,
+                               int64_t count, int64_t *offset) {
+    int64_t first = start * p->stride[axis] - p->pad[axis], step = taps > 1 ? 1 : p->stride[axis];
+    if (taps > 1)
+        count = (count - 1) * p->stride[axis] + (taps - 1) * p->dilation[axis] + 1;
+    clf_range inside = clf_range_inside(first, step, count, p->in[axis]);
+    *offset += (first + inside.begin * step) * p->x.axis[axis];
+    return (clf_extent){clf_max(1, inside.end - inside.begin), step * p->x.axis[axis]};
+}
+
+/* Of slices with depth, it takes those in the first image. */
+void clf_bf16_fetch_inputs(const clf_problem *p, int64_t columns, clf_bf16_region r,
+                           const uint16_t *x, int64_t calls, clf_fetcher *fetcher) {
+    int64_t slices = r.count[CLF_SLICES], depth = r.start[CLF_SLICES] % p->out[0];
+    int64_t offset = r.offset + r.start[CLF_SLICES] / p->out[0] * p->x.outer;
+    clf_extent dim[CLF_FETCHED_DIMS] = {{r.channels, p->x.channel},
+                                        {p->out[0] > 1 ? 1 : slices, p->x.outer}};
+    dim[2] = inputs_along(p, 0, p->filter[0], depth, clf_min(slices, p->out[0] - depth), &offset);
+    dim[3] = inputs_along(p, 1, p->filter[1], r.start[CLF_ROWS], r.count[CLF_ROWS], &offset);
+    dim[4] = inputs_along(p, 2, columns, r.start[CLF_COLUMNS], r.count[CLF_COLUMNS], &offset);
+    clf_fetcher_start(fetcher, x, offset, dim, CLF_COUNT(dim), calls);
+}
+
+void clf_bf16_fetch_outputs(const clf_problem *p, clf_bf16_region r, const uint16_t *y,
+                            int64_t calls, clf_fetcher *fetcher) {
+    const clf_strides *s = &p->y;
+    clf_extent dim[] = {{r.channels, s->channel},
+                        {r.count[CLF_SLICES], p->out[0] > 1 ? s->axis[0] : s->outer},
+                        {r.count[CLF_ROWS], s->axis[1]},
+                        {r.count[CLF_COLUMNS], s->axis[2]}};
+    clf_fetcher_start(fetcher, y, r.offset + clf_bf16_box_offset(p, s, r.start), dim,
+                      CLF_COUNT(dim), calls);
 }

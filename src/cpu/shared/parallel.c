@@ -29,12 +29,14 @@ size_t clf_scratch_workspace(int threads, int64_t bytes) {
 /* Not inlined, so that no arithmetic moves across the change of floating-point state. */
 static __attribute__((noinline)) void take_items(crew *c, int32_t index, clf_worker worker) {
     const clf_job *job = &c->job;
+    worker.end = job->items * (index + 1) / c->count;
     if (index < c->count)
         job->run(job->data, job->items * index / c->count, &worker);
     for (int i = 0; i < c->count && job->items > c->count; i++) {
         range *from = &c->ranges[(index + i) % c->count];
         while (atomic_load_explicit(&from->next, memory_order_relaxed) < from->end) {
             int64_t item = atomic_fetch_add_explicit(&from->next, 1, memory_order_relaxed);
+            worker.end = from->end;
             if (item < from->end)
                 job->run(job->data, item, &worker);
         }
@@ -43,7 +45,7 @@ static __attribute__((noinline)) void take_items(crew *c, int32_t index, clf_wor
 
 static __attribute__((noinline)) void take_items_on_stack(crew *c, int32_t index) {
     _Alignas(64) float scratch[CLF_STACK_SCRATCH_BYTES / sizeof(float)];
-    take_items(c, index, (clf_worker){scratch, -1});
+    take_items(c, index, (clf_worker){scratch, -1, 0});
 }
 
 static void work(void *data, int32_t index) {
@@ -53,7 +55,7 @@ static void work(void *data, int32_t index) {
     const clf_microkernel *kernel = c->job.kernel;
     clf_float_state callers = (kernel ? kernel->enter : clf_float_state_enter)(c->flushes);
     if (share)
-        take_items(c, index, (clf_worker){(char *)c->job.workspace + share * (size_t)index, -1});
+        take_items(c, index, (clf_worker){(char *)c->job.workspace + share * (size_t)index, -1, 0});
     else
         take_items_on_stack(c, index);
     (kernel ? kernel->leave : clf_float_state_restore)(callers);

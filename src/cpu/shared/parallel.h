@@ -10,6 +10,7 @@ enum { CLF_STACK_SCRATCH_BYTES = 64 << 10 };
 typedef struct clf_worker {
     void *scratch; /* aligned to 64 bytes */
     int64_t memo;  /* starts as -1; lets an item know what the one before left in the scratch */
+    int64_t end;   /* of the range that the item is in, whose next it will probably take too */
 } clf_worker;
 
 typedef struct clf_job {

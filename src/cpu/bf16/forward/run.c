@@ -1,34 +1,45 @@
-/* Runs a forward plan: for each item its box, and then each panel's products and epilogue. */
+/* Runs a forward plan: for each item its box, and then each chunk's products. */
 #include "cpu/bf16/forward/forward.h"
 #include "cpu/shared/parallel.h"
 
-enum { MOST_FETCHED_LINES = 16 };
+/* What may stay in the level 1 cache while the other operand goes past. */
+enum { LEVEL1_HALVES = 12 << 10 };
 
 typedef struct run {
     const clf_bf16 *plan;
     clf_nest_tensors tensors; /* w is tiled if the plan's weights are ready */
 } run;
 
-typedef struct scratch {
-    clf_tile_line *box, *panel;
-    float *sums;
-    int32_t *offsets;
-} scratch;
+typedef struct chores {
+    const clf_bf16_kernels *kernels;
+    clf_finishing finishing;
+    int finished_rows, rows_at_once;
+    clf_fetcher weights, box;
+} chores;
 
-static scratch carve_scratch(const clf_bf16 *plan, void *memory) {
-    scratch s = {.box = memory};
-    s.panel = s.box + clf_bf16_box_lines(plan);
-    s.sums = (float *)(s.panel + (plan->weights_ready ? 0 : clf_bf16_panel_lines(plan)));
-    s.offsets = (int32_t *)(s.sums + plan->sum_positions * CLF_BF16_PANEL);
-    return s;
+/* An item under way. */
+typedef struct task {
+    const run *r;
+    clf_bf16_scratch s;
+    clf_bf16_item item, next; /* the second has no panels if it is not known */
+    bool fetches_weights;
+    clf_tile_product product;
+    chores chores;
+} task;
+
+static void finish_rows(chores *c, int count) {
+    c->kernels->finish(&c->finishing, c->finished_rows, count);
+    c->finished_rows += count;
 }
 
-static void list_steps(const clf_bf16 *plan, int32_t *offsets) {
-    const clf_problem *p = &plan->nest.problem;
-    int64_t taps = clf_volume(p->filter);
-    clf_bf16_list_taps(p, &plan->planes, plan->row_pitch, plan->plane_pitch, offsets);
-    for (int64_t step = taps; step < plan->steps; step++)
-        offsets[step] = offsets[step - taps] + (int32_t)(plan->planes.count * plan->plane_pitch);
+static void do_chore(void *data) {
+    chores *c = data;
+    if (c->finished_rows < CLF_BF16_PANEL)
+        finish_rows(c, c->rows_at_once);
+    if (c->weights.pace)
+        clf_fetch(&c->weights);
+    if (c->box.pace)
+        clf_fetch(&c->box);
 }
 
 static clf_bf16_item item_at(const clf_bf16 *plan, int64_t number) {
@@ -37,123 +48,185 @@ static clf_bf16_item item_at(const clf_bf16 *plan, int64_t number) {
     return item;
 }
 
-/* An odd last tile is multiplied twice. */
-static void multiply_box(const clf_bf16 *plan, const clf_bf16_item *item, const clf_tile_line *box,
-                         clf_tile_product product) {
-    clf_strands strands = clf_bf16_strands(plan, item->count);
-    int64_t left = item->count[CLF_SLICES] * strands.in_a_slice * strands.tiles;
-    int64_t lines = clf_ceil_div(2 * CLF_BF16_PANEL, left);
-    product.fetched_lines = product.fetched ? (int)clf_min(lines, MOST_FETCHED_LINES) : 0;
-    int held = 0;
-    for (int64_t slice = 0; slice < item->count[CLF_SLICES]; slice++) {
-        for (int64_t strand = 0; strand < strands.in_a_slice; strand++) {
-            const clf_tile_line *tile = box + slice * plan->slice_pitch + strand * plan->row_pitch;
-            for (int64_t i = 0; i < strands.tiles; i++, tile += CLF_TILE_LANES) {
-                product.pixels[1] = tile;
-                product.pixels[held++] = tile;
-                if (--left && held < 2)
-                    continue;
-                plan->cpu->bf16->multiply(&product);
-                product.sums += 2 * CLF_TILE_LANES * (product.turns_pixels ? 1 : CLF_BF16_PANEL);
-                product.fetched += (uintptr_t)(product.fetched_lines * plan->steps) * sizeof *box;
-                held = 0;
-            }
-        }
+/* Where an item's outputs for a panel start, in y or the residual. */
+static int64_t origin(const clf_problem *p, const clf_strides *s, const clf_bf16_item *item,
+                      int64_t panel) {
+    return item->group * s->group + panel * CLF_BF16_PANEL * s->channel +
+           clf_bf16_box_offset(p, s, item->start);
+}
+
+/* A phase without taps is one chunk. */
+static clf_bf16_chunk chunk_at(const clf_bf16 *plan, const clf_bf16_phase *phase, int64_t group,
+                               int64_t panel, int64_t block) {
+    int64_t left = plan->channel_blocks - block;
+    return (clf_bf16_chunk){phase, group, panel, block,
+                            phase->taps ? clf_min(plan->chunk_blocks, left) : left};
+}
+
+/* Gives the item that has it, or NULL. */
+static const clf_bf16_item *next_chunk(const task *t, clf_bf16_chunk *c) {
+    const clf_bf16 *plan = t->r->plan;
+    const clf_bf16_item *item = &t->item;
+    if (c->first_block + c->blocks < plan->channel_blocks)
+        *c = chunk_at(plan, c->phase, c->group, c->panel, c->first_block + c->blocks);
+    else if (c->phase + 1 < plan->phases + plan->phase_count)
+        *c = chunk_at(plan, c->phase + 1, c->group, c->panel, 0);
+    else if (c->panel + 1 < item->start[CLF_PANELS] + item->count[CLF_PANELS])
+        *c = chunk_at(plan, plan->phases, c->group, c->panel + 1, 0);
+    else if ((item = &t->next)->count[CLF_PANELS])
+        *c = chunk_at(plan, plan->phases, item->group, item->start[CLF_PANELS], 0);
+    else
+        return NULL;
+    return item;
+}
+
+static void aim_finishing(const task *t, const clf_bf16_chunk *c, clf_finishing *f) {
+    const clf_problem *p = &t->r->plan->problem;
+    const clf_output *y = &t->r->tensors.y;
+    int64_t filter = c->panel * CLF_BF16_PANEL;
+    f->filters = (int)clf_min(CLF_BF16_PANEL, p->out_channels - filter);
+    f->out = (uint16_t *)y->out + origin(p, &p->y, &t->item, c->panel) + c->phase->y;
+    f->residual = clf_element(CLF_BFLOAT16, y->residual,
+                              origin(p, &p->residual, &t->item, c->panel) + c->phase->residual);
+    f->bias = clf_element(CLF_BFLOAT16, y->bias, t->item.group * p->out_channels + filter);
+}
+
+/* Leaves a block's sums to the next chores. `leap` leads to the next panel's outputs. */
+static void leave_to_finish(task *t, int64_t index, float *sums, int64_t leap) {
+    const clf_bf16_block *block = &t->s.blocks[index];
+    clf_finishing *f = &t->chores.finishing;
+    f->given = sums;
+    f->sums = f->by_filter == t->r->plan->choice.turns_pixels ? sums : t->s.transposed;
+    f->runs = block->runs;
+    f->run_count = block->run_count;
+    f->ahead = (index + 1 < *t->s.block_count ? block[1].runs->to : leap) - block->runs->to;
+    t->chores.finished_rows = 0;
+}
+
+static void multiply_chunk(task *t, const clf_bf16_chunk *c) {
+    const clf_bf16 *plan = t->r->plan;
+    const clf_problem *p = &plan->problem;
+    clf_tile_product *product = &t->product;
+    bool turns = plan->choice.turns_pixels;
+    clf_tile_operand *pixels = turns ? &product->right : &product->left;
+    clf_tile_operand *weights = turns ? &product->left : &product->right;
+    *weights = clf_bf16_take_chunk(plan, c, t->r->tensors.w, t->s.chunk);
+    weights->offsets = t->s.weight_offsets;
+    pixels->offsets = t->s.pixel_offsets + clf_bf16_first_step(plan, c);
+    product->steps = c->blocks * c->phase->taps;
+    product->adds = c->first_block > 0;
+    int64_t blocks = *t->s.block_count, calls = clf_chores_in(product->steps);
+    t->chores.rows_at_once = calls >= 4 ? 8 : calls >= 2 ? 16 : 32;
+
+    clf_bf16_chunk next = *c;
+    const clf_bf16_item *owner = next_chunk(t, &next);
+    if (owner && t->fetches_weights && blocks > 1 && next.phase->taps)
+        clf_bf16_fetch_chunk(plan, &next, t->r->tensors.w, blocks * calls, &t->chores.weights);
+    bool ends = c->first_block + c->blocks == plan->channel_blocks;
+    int64_t leap = owner && ends ? origin(p, &p->y, owner, next.panel) + next.phase->y -
+                                       c->phase->y - origin(p, &p->y, &t->item, c->panel)
+                                 : 0;
+    for (int64_t i = 0; i < blocks; i++) {
+        float *sums = t->s.sums + (c->blocks < plan->channel_blocks ? i * CLF_BLOCK_SUMS : 0);
+        pixels->tile[0] = t->s.blocks[i].tile[0];
+        pixels->tile[1] = t->s.blocks[i].tile[1];
+        product->sums[0] = sums;
+        product->sums[1] = sums + CLF_BLOCK_SUMS / 2;
+        plan->cpu->bf16->multiply(product);
+        if (ends && i == 0)
+            aim_finishing(t, c, &t->chores.finishing);
+        if (ends)
+            leave_to_finish(t, i, sums, leap);
     }
 }
 
-static void finish_panel(const run *r, const clf_bf16_item *item, int64_t panel,
-                         const float *sums) {
-    const clf_bf16 *plan = r->plan;
-    const clf_problem *p = &plan->nest.problem;
-    clf_strands strands = clf_bf16_strands(plan, item->count);
-    int64_t pixel = plan->choice.turns_pixels ? 1 : CLF_BF16_PANEL;
-    int64_t pitch[CLF_C] = {[CLF_K] = plan->choice.turns_pixels ? plan->sum_positions : 1,
-                            [CLF_O + 1] = strands.row_pitch * pixel,
-                            [CLF_O + 2] = pixel};
-    int64_t filter = panel * CLF_BF16_PANEL;
-    clf_block block = {
-        .start = {0, item->group, filter, 0, item->start[CLF_ROWS], item->start[CLF_COLUMNS]},
-        .count = {1, 1, clf_min(CLF_BF16_PANEL, p->out_channels - filter), 1, item->count[CLF_ROWS],
-                  item->count[CLF_COLUMNS]}};
-    for (int64_t i = 0; i < item->count[CLF_SLICES]; i++) {
-        block.start[CLF_N] = (item->start[CLF_SLICES] + i) / p->out[0];
-        block.start[CLF_O] = (item->start[CLF_SLICES] + i) % p->out[0];
-        clf_output output = clf_output_of_block(plan->nest.y, &block, r->tensors.y);
-        clf_finish_block(plan->cpu->kernels, plan->nest.y, &block, pitch, sums, &output);
-        sums += strands.in_a_slice * strands.tiles * CLF_TILE_LANES * pixel;
-    }
+/* Taps read the same pixels again, and so do panels if the box is small. */
+static clf_streamed streamed_operand(const clf_bf16 *plan) {
+    int64_t box = plan->most_tiles * CLF_TILE_LANES * plan->channel_blocks * CLF_TILE_CHANNELS;
+    bool keeps_weights = clf_bf16_chunk_halves(plan) <= LEVEL1_HALVES && box > LEVEL1_HALVES;
+    return keeps_weights == plan->choice.turns_pixels ? CLF_STREAMS_RIGHT : CLF_STREAMS_LEFT;
 }
 
-/* Points the product at a panel's weights, and at the next panel's to fetch. */
-static void take_weights(const run *r, int64_t group, int64_t panel, clf_tile_line *room,
-                         clf_tile_product *product) {
-    const clf_bf16 *plan = r->plan;
-    const clf_problem *p = &plan->nest.problem;
-    if (plan->weights_ready) {
-        int64_t lines = clf_bf16_panel_lines(plan);
-        product->weights =
-            (const clf_tile_line *)r->tensors.w + (group * plan->total[CLF_PANELS] + panel) * lines;
-        product->fetched = (uintptr_t)(product->weights + lines);
+static void set_up(task *t) {
+    const clf_bf16 *plan = t->r->plan;
+    const clf_problem *p = &plan->problem;
+    t->product = (clf_tile_product){.streamed = streamed_operand(plan),
+                                    .pitch = CLF_BF16_PANEL,
+                                    .chore = do_chore,
+                                    .chore_data = &t->chores};
+    (plan->choice.turns_pixels ? &t->product.right : &t->product.left)->line_pitch =
+        clf_bf16_stages_pixels(plan) ? plan->line_pitch : p->stride[2] * p->x.axis[2];
+    chores *c = &t->chores;
+    c->kernels = plan->cpu->bf16;
+    c->finishing = (clf_finishing){.by_filter = clf_bf16_writes_by_filter(plan),
+                                   .pixel = {.to = p->y.axis[2], .residual = p->residual.axis[2]},
+                                   .filter = {.to = p->y.channel, .residual = p->residual.channel},
+                                   .epilogue = t->r->tensors.y.epilogue};
+    c->finished_rows = CLF_BF16_PANEL;
+    c->weights.pace = c->box.pace = 0;
+}
+
+static void fetch_next_box(task *t) {
+    const clf_bf16 *plan = t->r->plan;
+    const clf_problem *p = &plan->problem;
+    const clf_bf16_item *next = &t->next;
+    int64_t calls = t->item.count[CLF_PANELS] * *t->s.block_count *
+                    clf_chores_in(plan->channel_blocks * plan->taps);
+    clf_bf16_region inputs = {next->start, next->count, next->group * p->x.group, plan->channels};
+    clf_bf16_fetch_inputs(p, p->filter[2] * plan->folded_taps, inputs, t->r->tensors.x, calls,
+                          &t->chores.box);
+}
+
+/* The worker's memo is the box that its scratch holds. */
+static void take_box(const task *t, int64_t box, clf_worker *worker) {
+    const clf_bf16 *plan = t->r->plan;
+    const clf_bf16_scratch *s = &t->s;
+    if (worker->memo < 0) {
+        clf_bf16_list_steps(plan, s);
+        /* Lanes without sums go through the epilogue too, and stray subnormals would slow it. */
+        memset(s->sums, 0, (size_t)(s->transposed + CLF_BLOCK_SUMS - s->sums) * sizeof(float));
+    }
+    if (worker->memo == box)
         return;
-    }
-    clf_bf16_stage_panel(plan, group, panel, r->tensors.w, room);
-    int64_t next = group * p->w.group + (panel + 1) * CLF_BF16_PANEL * p->w.outer;
-    product->weights = room;
-    product->fetched = p->w.outer == p->in_channels * clf_volume(p->filter)
-                           ? (uintptr_t)r->tensors.w + (uintptr_t)next * sizeof(uint16_t)
-                           : 0;
+    worker->memo = box;
+    if (clf_bf16_stages_pixels(plan))
+        clf_bf16_stage_box(plan, &t->item, t->r->tensors.x, s);
+    clf_bf16_list_blocks(plan, &t->item, t->r->tensors.x, s);
 }
 
 static void run_item(const void *data, int64_t number, clf_worker *worker) {
-    const run *r = data;
-    const clf_bf16 *plan = r->plan;
-    scratch s = carve_scratch(plan, worker->scratch);
-    clf_bf16_item item = item_at(plan, number);
-    int64_t box = number / clf_ceil_div(plan->total[CLF_PANELS], plan->size[CLF_PANELS]);
-    if (worker->memo < 0)
-        list_steps(plan, s.offsets);
-    if (worker->memo != box)
-        clf_bf16_stage_box(plan, &item, r->tensors.x, s.box);
-    worker->memo = box;
-    bool turns = plan->choice.turns_pixels;
-    clf_tile_product product = {.offsets = s.offsets,
-                                .steps = plan->steps,
-                                .turns_pixels = turns,
-                                .sums = s.sums,
-                                .pitch = turns ? plan->sum_positions : CLF_BF16_PANEL};
-    plan->cpu->bf16->begin();
-    int64_t end = item.start[CLF_PANELS] + item.count[CLF_PANELS];
-    for (int64_t panel = item.start[CLF_PANELS]; panel < end; panel++) {
-        take_weights(r, item.group, panel, s.panel, &product);
-        if (panel + 1 == end)
-            product.fetched = 0;
-        multiply_box(plan, &item, s.box, product);
-        finish_panel(r, &item, panel, s.sums);
-    }
-    plan->cpu->bf16->end();
-}
-
-static size_t scratch_bytes(const clf_bf16 *plan) {
-    return clf_scratch_workspace(plan->threads, clf_bf16_scratch_bytes(plan));
-}
-
-size_t clf_bf16_workspace(const clf_bf16 *plan) {
-    return scratch_bytes(plan) + (plan->choice.prepares ? clf_bf16_weight_bytes(plan) : 0);
+    task t;
+    t.r = data;
+    const clf_bf16 *plan = t.r->plan;
+    t.s = clf_bf16_carve_scratch(plan, worker->scratch);
+    t.item = item_at(plan, number);
+    t.next = number + 1 < worker->end ? item_at(plan, number + 1) : (clf_bf16_item){0};
+    t.fetches_weights =
+        worker->memo < 0 || (int64_t)clf_bf16_weight_bytes(plan) > plan->cpu->level2_bytes / 4;
+    take_box(&t, number / plan->cuts[CLF_PANELS], worker);
+    set_up(&t);
+    if (t.next.count[CLF_PANELS] && t.next.start[CLF_PANELS] == 0)
+        fetch_next_box(&t);
+    clf_bf16_chunk chunk = chunk_at(plan, plan->phases, t.item.group, t.item.start[CLF_PANELS], 0);
+    do
+        multiply_chunk(&t, &chunk);
+    while (next_chunk(&t, &chunk) == &t.item);
+    finish_rows(&t.chores, CLF_BF16_PANEL);
 }
 
 void clf_bf16_run(const clf_bf16 *plan, const clf_nest_tensors *tensors, void *workspace) {
     run r = {plan, *tensors};
     if (plan->choice.prepares) {
-        clf_tile_line *prepared = (clf_tile_line *)((char *)workspace + scratch_bytes(plan));
-        clf_bf16_pack(plan, tensors->w, prepared);
-        r.tensors.w = prepared;
+        clf_bf16_pack(plan, tensors->w, workspace);
+        r.tensors.w = workspace;
+        workspace = (char *)workspace + clf_bf16_weight_bytes(plan);
     }
     clf_run_job(plan->cpu, &(clf_job){.run = run_item,
                                       .data = &r,
+                                      .kernel = &plan->cpu->bf16->unit,
                                       .items = plan->items,
                                       .threads = plan->threads,
-                                      .math = plan->nest.problem.math,
-                                      .scratch_bytes = clf_bf16_scratch_bytes(plan),
+                                      .math = plan->problem.math,
+                                      .scratch_bytes = clf_bf16_carve_scratch(plan, NULL).bytes,
                                       .workspace = workspace});
 }

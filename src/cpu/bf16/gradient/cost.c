@@ -50,10 +50,12 @@ static rates rates_of(const clf_bf16_gradient *plan) {
     const clf_problem *p = &plan->problem;
     const bf16_costs *c = bf16_costs_of(&cpu->device);
     double runs = 1 + (double)CLF_TILE_CHANNELS / (double)plan->size[CLF_COLUMNS];
-    double x_tile = tile_cycles(c, p->x.channel, p->stride[2] * p->x.axis[2], runs, false) +
-                    CLF_TILE_LANES * clf_tensor_line_cycles(cpu, p, CLF_X);
-    double dy_tile = tile_cycles(c, p->y.channel, p->y.axis[2], runs, true) +
-                     CLF_TILE_LANES * clf_tensor_line_cycles(cpu, p, CLF_Y);
+    double x_tile =
+        c->gradient_tile * tile_cycles(c, p->x.channel, p->stride[2] * p->x.axis[2], runs, false) +
+        (double)clf_min(CLF_TILE_LANES, plan->own_channels) / (double)plan->folded_taps *
+            c->gradient_line;
+    double dy_tile = c->gradient_tile * tile_cycles(c, p->y.channel, p->y.axis[2], runs, true) +
+                     CLF_TILE_LANES * c->gradient_line;
     double lines = (double)clf_bf16_row_lines(plan), steps = (double)plan->most_steps;
     return (rates){c, lines * x_tile, steps * dy_tile, c->item + (lines + steps) * c->listed_step,
                    clf_tensor_line_cycles(cpu, p, CLF_W)};
@@ -70,16 +72,23 @@ static double estimate(clf_bf16_gradient *plan, const rates *r) {
             (double)(CLF_WORKSPACE_PER_THREAD - CLF_BF16_MOST_SCRATCH_BYTES) * cpu->device.threads)
         return -1;
     int64_t tiles = plan->channels / CLF_TILE_LANES, taps = clf_volume(plan->problem.filter);
+    int64_t staged = plan->folded_taps > 1
+                         ? plan->folded_taps * clf_ceil_div(plan->own_channels, CLF_TILE_LANES)
+                         : tiles;
+    double share = plan->problem.out_channels > CLF_TILE_LANES ? 1 : (1 + r->c->lone_tile) / 2;
     double product =
-        (double)plan->most_steps * clf_bf16_step_cycles(cpu, (double)scratch + sum_bytes) +
-        2 * r->c->block;
+        share * (double)plan->most_steps *
+            (clf_bf16_step_cycles(cpu) + clf_bf16_spill_cycles(cpu, (double)scratch + sum_bytes) +
+             (taps > 1) * r->c->split_step) +
+        r->c->gradient_block;
     double box =
-        r->box + (double)tiles * r->x_tiles +
+        r->box + (double)staged * r->x_tiles +
         (double)panels * (2 * r->dy_tiles + (double)clf_ceil_div(tiles * taps, 2) * product);
     int64_t run = plan->channels * (plan->problem.w.channel == 1 ? 1 : taps);
     double finish = clf_move_cycles(cpu, CLF_BFLOAT16, r->dw_line, floats, run, CLF_BF16_PANEL);
-    double rest = plan->parts > 1 ? 0 : (double)panels * finish;
-    clf_thread_schedule schedule = clf_schedule_items(
+    double rest =
+        plan->parts > 1 ? sum_bytes / LINE_BYTES * r->c->sum_line : (double)panels * finish;
+    clf_thread_schedule schedule = clf_bf16_schedule(
         cpu, plan->blocks * plan->parts, box * (double)plan->boxes / (double)plan->parts + rest,
         box * (double)clf_ceil_div(plan->boxes, plan->parts) + rest);
     plan->threads = schedule.threads;
@@ -89,7 +98,7 @@ static double estimate(clf_bf16_gradient *plan, const rates *r) {
     return schedule.cycles + clf_schedule_items(cpu, plan->blocks * panels, finish, finish).cycles;
 }
 
-/* Tries as few parts as accuracy allows, and as few as give every thread the same. */
+/* Tries as few parts as accuracy allows, as few as give every thread the same, and twice that. */
 static void try_block(clf_bf16_gradient *trial, const rates *r, clf_bf16_gradient *best,
                       double *least) {
     const clf_problem *p = &trial->problem;
@@ -98,8 +107,10 @@ static void try_block(clf_bf16_gradient *trial, const rates *r, clf_bf16_gradien
                     clf_ceil_div(trial->total[CLF_PANELS], trial->size[CLF_PANELS]);
     int64_t fewest = clf_ceil_div(trial->boxes, MOST_STEPS / trial->most_steps);
     int64_t even = clf_round_up(fewest, threads / clf_gcd(threads, trial->blocks));
-    int64_t parts[] = {fewest, clf_min(even, trial->boxes)};
-    for (int i = 0; i <= (parts[1] > parts[0]); i++) {
+    int64_t parts[] = {fewest, clf_min(even, trial->boxes), clf_min(2 * even, trial->boxes)};
+    for (size_t i = 0; i < CLF_COUNT(parts); i++) {
+        if (i > 0 && parts[i] == parts[i - 1])
+            continue;
         trial->parts = parts[i];
         double cycles = estimate(trial, r);
         if (cycles >= 0 && (*least < 0 || cycles < *least)) {
@@ -109,18 +120,39 @@ static void try_block(clf_bf16_gradient *trial, const rates *r, clf_bf16_gradien
     }
 }
 
-double clf_bf16_gradient_init(clf_bf16_gradient *plan, const clf_cpu *cpu,
-                              const clf_problem *problem, int64_t pixels) {
+static bool can_fold(const clf_problem *p) {
+    int64_t channels = p->in_channels * p->filter[2];
+    return channels <= CLF_BF16_MOST_FOLDED &&
+           clf_ceil_div(channels, CLF_TILE_LANES) <
+               clf_ceil_div(p->in_channels, CLF_TILE_LANES) * p->filter[2];
+}
+
+static bool begin(clf_bf16_gradient *plan, const clf_cpu *cpu, const clf_problem *problem,
+                  bool folds) {
     clf_nest nest;
     clf_nest_init(&nest, problem);
-    const clf_problem joined = clf_problem_join_axes(problem), *p = &joined;
-    clf_bf16_gradient trial = {.cpu = cpu, .problem = joined};
-    memcpy(trial.dw, nest.y, sizeof trial.dw);
-    trial.planes = clf_bf16_planes_of(p);
-    if (trial.planes.axis[1].halo > LONGEST_HALO || trial.planes.axis[2].halo > LONGEST_HALO ||
-        clf_volume(p->filter) > CLF_BF16_MOST_SCRATCH_BYTES)
+    *plan = (clf_bf16_gradient){.cpu = cpu, .problem = clf_problem_join_axes(problem)};
+    clf_problem *p = &plan->problem;
+    if (folds && !can_fold(p))
+        return false;
+    memcpy(plan->dw, nest.y, sizeof plan->dw);
+    plan->own_channels = p->in_channels;
+    plan->folded_taps = folds ? p->filter[2] : 1;
+    p->in_channels *= plan->folded_taps;
+    p->filter[2] /= plan->folded_taps;
+    plan->planes = clf_bf16_planes_of(p);
+    const clf_problem folded = *p;
+    clf_bf16_list_loops(&folded, plan->total);
+    return plan->planes.axis[1].halo <= LONGEST_HALO && plan->planes.axis[2].halo <= LONGEST_HALO &&
+           clf_volume(p->filter) <= CLF_BF16_MOST_SCRATCH_BYTES;
+}
+
+double clf_bf16_gradient_init(clf_bf16_gradient *plan, const clf_cpu *cpu,
+                              const clf_problem *problem, int64_t pixels, bool folds) {
+    clf_bf16_gradient trial;
+    if (!begin(&trial, cpu, problem, folds))
         return -1;
-    clf_bf16_list_loops(p, trial.total);
+    const clf_problem *p = &trial.problem;
     choose_box(&trial, pixels);
     rates r = rates_of(&trial);
     int64_t panels = trial.total[CLF_PANELS];
@@ -128,7 +160,8 @@ double clf_bf16_gradient_init(clf_bf16_gradient *plan, const clf_cpu *cpu,
     for (trial.channels =
              clf_round_up(clf_even_size(p->in_channels, LARGEST_BLOCK), CLF_TILE_LANES);
          trial.channels;
-         trial.channels = clf_bf16_halved(p->in_channels, trial.channels, CLF_TILE_LANES))
+         trial.channels = folds ? 0
+                                : clf_bf16_halved(p->in_channels, trial.channels, CLF_TILE_LANES))
         for (int64_t size = clf_even_size(panels, LARGEST_BLOCK / CLF_BF16_PANEL); size;
              size = clf_bf16_halved(panels, size, 1)) {
             trial.size[CLF_PANELS] = size;

@@ -10,7 +10,8 @@
 
 typedef struct clf_bf16_gradient {
     const clf_cpu *cpu;
-    clf_problem problem;
+    clf_problem problem; /* after folding, channel c of tap t is channel t * `own_channels` + c */
+    int64_t own_channels, folded_taps;
     clf_dim dw[CLF_C]; /* with the input channels in the place of the batch */
     clf_bf16_planes planes;
     int64_t total[CLF_BF16_LOOPS], size[CLF_BF16_LOOPS];
@@ -41,6 +42,7 @@ typedef struct clf_gradient_scratch {
     float *sums; /* unless there are parts */
     clf_pixel_runs *x_runs, *dy_runs;
     int32_t *taps, *steps; /* their offsets in a row */
+    int32_t *dy_steps;
     int64_t bytes;
 } clf_gradient_scratch;
 
@@ -49,16 +51,17 @@ void clf_bf16_lay_box(const clf_bf16_gradient *plan, clf_gradient_box *box);
 clf_gradient_scratch clf_bf16_carve(const clf_bf16_gradient *plan, void *memory);
 size_t clf_bf16_gradient_workspace(const clf_bf16_gradient *plan);
 
-/* cost.c. Chooses boxes of about `pixels`, and the blocks. Returns the cycles, or less than 0. */
+/* cost.c. Chooses boxes of about `pixels`, and the blocks. If it `folds`, a row's taps count as
+ * channels, all in one block. Returns the cycles, or less than 0. */
 double clf_bf16_gradient_init(clf_bf16_gradient *plan, const clf_cpu *cpu,
-                              const clf_problem *problem, int64_t pixels);
+                              const clf_problem *problem, int64_t pixels, bool folds);
 
 /* stage.c */
 typedef struct clf_gradient_block {
     int64_t group, first_channel, channels, first_filter, filters;
 } clf_gradient_block;
 
-/* Returns whether x is finite. */
+/* Returns false if a halo could hold NaN or Inf. */
 bool clf_bf16_stage_x(const clf_bf16_gradient *plan, const clf_gradient_block *block,
                       const clf_gradient_box *box, const uint16_t *x,
                       const clf_gradient_scratch *scratch);

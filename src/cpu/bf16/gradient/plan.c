@@ -11,12 +11,6 @@ void clf_bf16_lay_box(const clf_bf16_gradient *plan, clf_gradient_box *box) {
                  (a[1].halo || a[2].halo);
 }
 
-static void *take(void *memory, int64_t *used, int64_t count, size_t size) {
-    void *taken = memory ? (char *)memory + *used : NULL;
-    *used += clf_round_up(count * (int64_t)size, sizeof(clf_tile_line));
-    return taken;
-}
-
 static int64_t block_floats(const clf_bf16_gradient *plan) {
     return plan->size[CLF_PANELS] * clf_bf16_panel_floats(plan);
 }
@@ -24,14 +18,18 @@ static int64_t block_floats(const clf_bf16_gradient *plan) {
 /* Without memory, it only counts the bytes. */
 clf_gradient_scratch clf_bf16_carve(const clf_bf16_gradient *plan, void *memory) {
     clf_gradient_scratch s = {0};
+    /* Each folded tap writes whole tiles, over which the next then writes. */
+    int64_t rows = plan->channels + (plan->folded_taps > 1) * CLF_TILE_LANES;
     int64_t dy_lines = plan->size[CLF_PANELS] * plan->most_steps * CLF_BF16_PANEL;
-    s.x = take(memory, &s.bytes, plan->channels * clf_bf16_row_lines(plan), sizeof *s.x);
-    s.dy = take(memory, &s.bytes, dy_lines, sizeof *s.dy);
-    s.sums = take(memory, &s.bytes, plan->parts > 1 ? 0 : block_floats(plan), sizeof *s.sums);
-    s.x_runs = take(memory, &s.bytes, plan->plane_lines, sizeof *s.x_runs);
-    s.dy_runs = take(memory, &s.bytes, plan->most_steps, sizeof *s.dy_runs);
-    s.taps = take(memory, &s.bytes, clf_volume(plan->problem.filter), sizeof *s.taps);
-    s.steps = take(memory, &s.bytes, plan->most_steps, sizeof *s.steps);
+    s.x = clf_bf16_take(memory, &s.bytes, rows * clf_bf16_row_lines(plan), sizeof *s.x);
+    s.dy = clf_bf16_take(memory, &s.bytes, dy_lines, sizeof *s.dy);
+    s.sums =
+        clf_bf16_take(memory, &s.bytes, plan->parts > 1 ? 0 : block_floats(plan), sizeof *s.sums);
+    s.x_runs = clf_bf16_take(memory, &s.bytes, plan->plane_lines, sizeof *s.x_runs);
+    s.dy_runs = clf_bf16_take(memory, &s.bytes, plan->most_steps, sizeof *s.dy_runs);
+    s.taps = clf_bf16_take(memory, &s.bytes, clf_volume(plan->problem.filter), sizeof *s.taps);
+    s.steps = clf_bf16_take(memory, &s.bytes, plan->most_steps, sizeof *s.steps);
+    s.dy_steps = clf_bf16_take(memory, &s.bytes, plan->most_steps, sizeof *s.dy_steps);
     return s;
 }
 

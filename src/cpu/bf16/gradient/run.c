@@ -43,33 +43,31 @@ static pitches pitches_of(const clf_bf16_gradient *plan) {
 }
 
 /* dy's zeros would pass on a NaN or Inf that no output reads, so each step copies what is read. */
-static void multiply_masked(const clf_bf16_kernels *kernels, const clf_gradient_product *whole,
+static void multiply_masked(const clf_bf16_kernels *kernels, const clf_tile_product *whole,
                             const clf_pixel_runs *runs) {
-    _Alignas(64) uint16_t x[2 * CLF_TILE_LANES][CLF_TILE_CHANNELS];
-    clf_gradient_product step = *whole;
-    step.x[0] = (uint16_t *)x;
-    step.x[1] = (uint16_t *)x + CLF_TILE_LANES * CLF_TILE_CHANNELS;
-    step.x_pitch = CLF_TILE_CHANNELS;
-    step.offsets = &(int32_t){0};
+    _Alignas(64) uint16_t x[2][CLF_TILE_LANES * CLF_TILE_CHANNELS];
+    const clf_tile_operand *left = &whole->left;
+    clf_tile_product step = *whole;
+    step.left =
+        (clf_tile_operand){{x[0], left->tile[1] ? x[1] : NULL}, &(int32_t){0}, CLF_TILE_CHANNELS};
     step.steps = 1;
-    for (int64_t i = 0; i < whole->steps; i++, step.dy += CLF_BF16_PANEL, step.adds = true) {
+    for (int64_t i = 0; i < whole->steps; i++, step.right.offsets++, step.adds = true) {
         uint16_t mask[CLF_TILE_CHANNELS] = {0};
         for (const struct clf_pixel_run *r = runs[i].run; r < runs[i].run + runs[i].count; r++)
             memset(mask + r->first, 0xff, (size_t)r->count * sizeof *mask);
-        for (int row = 0; row < 2 * CLF_TILE_LANES; row++) {
-            const uint16_t *from = whole->x[row / CLF_TILE_LANES] + whole->offsets[i] +
-                                   row % CLF_TILE_LANES * whole->x_pitch;
-            for (int j = 0; j < CLF_TILE_CHANNELS; j++)
-                x[row][j] = from[j] & mask[j];
+        for (int tile = 0; tile < 2 && left->tile[tile]; tile++) {
+            const uint16_t *from = left->tile[tile] + left->offsets[i];
+            for (int row = 0; row < CLF_TILE_LANES; row++, from += left->line_pitch)
+                for (int j = 0; j < CLF_TILE_CHANNELS; j++)
+                    x[tile][row * CLF_TILE_CHANNELS + j] = from[j] & mask[j];
         }
-        kernels->multiply_gradient(&step);
+        kernels->multiply(&step);
     }
 }
 
 /* Takes the tiles of channels in pairs, with the taps varying fastest. */
 static void multiply_panel(const clf_bf16_gradient *plan, const clf_gradient_scratch *s,
-                           int64_t channels, bool masks, float *sums,
-                           clf_gradient_product product) {
+                           int64_t channels, bool masks, float *sums, clf_tile_product product) {
     int64_t taps = clf_volume(plan->problem.filter);
     int64_t left = clf_ceil_div(channels, CLF_TILE_LANES) * taps;
     pitches pitch = pitches_of(plan);
@@ -77,16 +75,16 @@ static void multiply_panel(const clf_bf16_gradient *plan, const clf_gradient_scr
     int held = 0;
     for (int64_t channel = 0; channel < channels; channel += CLF_TILE_LANES) {
         for (int64_t tap = 0; tap < taps; tap++) {
-            product.x[1] = (const uint16_t *)s->x + channel * product.x_pitch + s->taps[tap];
-            product.sums[1] = sums + channel * pitch.channel + tap * pitch.tap;
-            product.x[held] = product.x[1];
-            product.sums[held++] = product.sums[1];
+            product.left.tile[1] = NULL;
+            product.left.tile[held] =
+                (const uint16_t *)s->x + channel * product.left.line_pitch + s->taps[tap];
+            product.sums[held++] = sums + channel * pitch.channel + tap * pitch.tap;
             if (--left && held < 2)
                 continue;
             if (masks)
                 multiply_masked(plan->cpu->bf16, &product, s->dy_runs);
             else
-                plan->cpu->bf16->multiply_gradient(&product);
+                plan->cpu->bf16->multiply(&product);
             held = 0;
         }
     }
@@ -97,14 +95,51 @@ static void finish_panel(const run *r, const clf_gradient_block *b, int64_t pane
     const clf_bf16_gradient *plan = r->plan;
     const int64_t *filter = plan->problem.filter;
     pitches by = pitches_of(plan);
-    int64_t pitch[CLF_C] = {by.channel,         0,     1, filter[1] * filter[2] * by.tap,
-                            filter[2] * by.tap, by.tap};
+    int64_t pitch[CLF_C] = {by.channel,
+                            0,
+                            1,
+                            filter[1] * filter[2] * by.tap,
+                            filter[2] * by.tap,
+                            plan->folded_taps > 1 ? plan->own_channels * by.channel : by.tap};
     int64_t first = panel * CLF_BF16_PANEL;
     clf_block block = {.start = {b->first_channel, b->group, b->first_filter + first},
-                       .count = {b->channels, 1, clf_min(CLF_BF16_PANEL, b->filters - first),
-                                 filter[0], filter[1], filter[2]}};
+                       .count = {b->channels / plan->folded_taps, 1,
+                                 clf_min(CLF_BF16_PANEL, b->filters - first), filter[0], filter[1],
+                                 filter[2] * plan->folded_taps}};
     clf_output output = clf_output_of_block(plan->dw, &block, r->tensors.y);
     clf_finish_block(plan->cpu->kernels, plan->dw, &block, pitch, sums, &output);
+}
+
+typedef struct fetchers {
+    clf_fetcher x, dy;
+} fetchers;
+
+static void fetch_some(void *data) {
+    fetchers *f = data;
+    if (f->x.pace)
+        clf_fetch(&f->x);
+    if (f->dy.pace)
+        clf_fetch(&f->dy);
+}
+
+/* Spreads a box's fetches over products like this one. */
+static void fetch_box(const run *r, const clf_gradient_block *b, int64_t number,
+                      const clf_tile_product *product) {
+    const clf_problem *p = &r->plan->problem;
+    clf_gradient_box box = box_at(r->plan, number);
+    fetchers *f = product->chore_data;
+    int64_t calls =
+        clf_ceil_div(b->filters, CLF_BF16_PANEL) *
+        clf_ceil_div(clf_ceil_div(b->channels, CLF_TILE_LANES) * clf_volume(p->filter), 2) *
+        clf_chores_in(product->steps);
+    int64_t x = b->group * p->x.group + b->first_channel * p->x.channel;
+    int64_t dy = b->group * p->y.group + b->first_filter * p->y.channel;
+    clf_bf16_fetch_inputs(
+        p, p->filter[2] * r->plan->folded_taps,
+        (clf_bf16_region){box.start, box.count, x, b->channels / r->plan->folded_taps},
+        r->tensors.x, calls, &f->x);
+    clf_bf16_fetch_outputs(p, (clf_bf16_region){box.start, box.count, dy, b->filters}, r->tensors.w,
+                           calls, &f->dy);
 }
 
 static void run_item(const void *data, int64_t item, clf_worker *worker) {
@@ -117,26 +152,32 @@ static void run_item(const void *data, int64_t item, clf_worker *worker) {
     float *sums = plan->parts > 1
                       ? r->parts + number * plan->size[CLF_PANELS] * panel_pitch + part * floats
                       : s.sums;
-    bool has_halo = plan->planes.axis[1].halo || plan->planes.axis[2].halo;
     int64_t first = plan->boxes * part / plan->parts, end = plan->boxes * (part + 1) / plan->parts;
-    plan->cpu->bf16->begin();
+    fetchers next = {0};
+    clf_tile_product product = {
+        .left = {.offsets = s.steps, .line_pitch = clf_bf16_row_lines(plan) * CLF_TILE_CHANNELS},
+        .right = {.offsets = s.dy_steps, .line_pitch = CLF_TILE_CHANNELS},
+        .chore = fetch_some,
+        .chore_data = &next};
     for (int64_t i = first; i < end; i++) {
         clf_gradient_box box = box_at(plan, i);
         bool is_finite = clf_bf16_stage_x(plan, &block, &box, r->tensors.x, &s);
-        clf_gradient_product product = {.x_pitch = clf_bf16_row_lines(plan) * CLF_TILE_CHANNELS,
-                                        .offsets = s.steps,
-                                        .steps =
-                                            clf_bf16_stage_dy(plan, &block, &box, r->tensors.w, &s),
-                                        .adds = i > first};
+        product.steps = clf_bf16_stage_dy(plan, &block, &box, r->tensors.w, &s);
+        product.adds = i > first;
+        if (i + 1 < end)
+            fetch_box(r, &block, i + 1, &product);
         for (int64_t panel = 0; panel * CLF_BF16_PANEL < block.filters; panel++) {
             float *own = sums + panel * panel_pitch;
-            product.dy = s.dy + panel * product.steps * CLF_BF16_PANEL;
-            multiply_panel(plan, &s, block.channels, has_halo && !is_finite, own, product);
+            const clf_tile_line *dy = s.dy + panel * product.steps * CLF_BF16_PANEL;
+            product.right.tile[0] = dy[0].half;
+            product.right.tile[1] = block.filters - panel * CLF_BF16_PANEL > CLF_TILE_LANES
+                                        ? dy[CLF_TILE_LANES].half
+                                        : NULL;
+            multiply_panel(plan, &s, block.channels, !is_finite, own, product);
             if (plan->parts == 1 && i + 1 == end)
                 finish_panel(r, &block, panel, own);
         }
     }
-    plan->cpu->bf16->end();
 }
 
 static void add_panel(const void *data, int64_t item, clf_worker *worker) {
@@ -157,6 +198,7 @@ void clf_bf16_gradient_run(const clf_bf16_gradient *plan, const clf_nest_tensors
     run r = {plan, *tensors, NULL};
     clf_job job = {.run = run_item,
                    .data = &r,
+                   .kernel = &plan->cpu->bf16->unit,
                    .items = plan->blocks * plan->parts,
                    .threads = plan->threads,
                    .math = plan->problem.math,
@@ -169,6 +211,7 @@ void clf_bf16_gradient_run(const clf_bf16_gradient *plan, const clf_nest_tensors
     if (plan->parts == 1)
         return;
     job.run = add_panel;
+    job.kernel = NULL;
     job.items = plan->blocks * plan->size[CLF_PANELS];
     job.scratch_bytes = 0;
     clf_run_job(plan->cpu, &job);

@@ -4,37 +4,80 @@
  * take the channels' place. */
 #pragma once
 
-#include "cpu/shared/kernels/kernels.h"
+#include "cpu/shared/kernels/table.h"
 
 enum { CLF_TILE_LANES = 16, CLF_TILE_CHANNELS = 32, CLF_MOST_DENSE_TAPS = 27 };
+
+/* A block of sums is two tiles by two. */
+enum { CLF_BF16_PANEL = 2 * CLF_TILE_LANES, CLF_BLOCK_SUMS = CLF_BF16_PANEL * CLF_BF16_PANEL };
 
 typedef struct clf_tile_line {
     uint16_t half[CLF_TILE_CHANNELS];
 } clf_tile_line;
 
-/* Tiles for a run of lanes, one after another. What it lacks is zeros. */
+/* How far apart lanes lie in tiles: a line, or if they are turned a pair. */
+static inline int64_t clf_lane_pitch(bool turns) { return turns ? 2 : CLF_TILE_CHANNELS; }
+
+/* Rows of lanes, to be laid out for each block of 32 channels. Channels that it lacks are zeros. */
 typedef struct clf_tiling {
     const uint16_t *from;
-    int64_t lanes, lane_stride, channel_stride;
-    int channels;
+    int64_t lanes, rows, channels;
+    int64_t lane_stride, row_stride, channel_stride;
+    const int64_t *channel_offsets; /* if there is no such stride */
     bool turns;
-    bool fills_last; /* else the last tile, which is not turned, ends with the lanes */
-    clf_tile_line *to;
+    uint16_t *to;
+    int64_t row_pitch, block_pitch;
+    int64_t line_pitch; /* if it turns */
 } clf_tiling;
 
-/* Two tiles of pixels by two of filters. Each step reads the next two of `weights`. */
+/* One or two tiles, which each step reads at an offset of its own. */
+typedef struct clf_tile_operand {
+    const uint16_t *tile[2]; /* the second may be NULL */
+    const int32_t *offsets;
+    int64_t line_pitch;
+} clf_tile_operand;
+
+/* Which operand will not be read again before the level 1 cache has lost it. */
+typedef enum clf_streamed { CLF_STREAMS_NEITHER, CLF_STREAMS_LEFT, CLF_STREAMS_RIGHT } clf_streamed;
+
+enum { CLF_STEPS_PER_CHORE = 2 };
+
+static inline int64_t clf_chores_in(int64_t steps) {
+    return steps ? (steps + CLF_STEPS_PER_CHORE - 1) / CLF_STEPS_PER_CHORE : 1;
+}
+
 typedef struct clf_tile_product {
-    const clf_tile_line *pixels[2], *weights;
-    const int32_t *offsets; /* of each step's pixels */
+    clf_tile_operand left, right;
+    clf_streamed streamed;
     int64_t steps;
-    bool turns_pixels;
-    /* A row for each pixel, or if they are turned for each filter. */
-    float *sums;
+    float *sums[2]; /* for each left tile, a row of 32 for each lane */
     int64_t pitch;
-    /* Each step fetches so many lines into the level 2 cache. */
-    uintptr_t fetched;
-    int fetched_lines;
+    bool adds; /* to the sums that are there */
+    /* Work for the other units while the tiles' are busy. It is called clf_chores_in() times, all
+     * before the sums are written. */
+    void (*chore)(void *data);
+    void *chore_data;
 } clf_tile_product;
+
+/* Neighbouring lanes of a block that are neighbouring outputs. */
+typedef struct clf_output_run {
+    int64_t to, residual;
+    int32_t first, count;
+} clf_output_run;
+
+/* A block of sums on its way through the epilogue. The tensors start at its first filter. */
+typedef struct clf_finishing {
+    const float *given;
+    float *sums; /* the same, or room to transpose them if they have the other kind of rows */
+    const clf_output_run *runs;
+    int run_count, filters;
+    bool by_filter; /* it writes a row for each filter, or if they are dense for each pixel */
+    clf_dim pixel, filter;
+    const clf_epilogue *epilogue;
+    uint16_t *out;
+    const uint16_t *residual, *bias;
+    int64_t ahead; /* from each output to one that is worth fetching */
+} clf_finishing;
 
 /* Where a tile's 32 pixels lie in a tensor, in runs of one spacing. The others are zeros. */
 typedef struct clf_pixel_runs {
@@ -45,44 +88,36 @@ typedef struct clf_pixel_runs {
     } run[CLF_TILE_CHANNELS];
 } clf_pixel_runs;
 
-/* A tile of those pixels for each 16 lanes. */
+/* For each step's pixels, a tile for each 16 lanes. Two tiles for 32 lanes continue each other. */
 typedef struct clf_pixel_tiling {
     const uint16_t *from;
     const clf_pixel_runs *runs;
-    int64_t lanes, lane_stride, pixel_stride;
-    bool turns;
+    int64_t steps, lanes, lane_stride, pixel_stride;
+    bool turns, checks;
     clf_tile_line *to;
-    int64_t line_pitch, tile_pitch;
+    int64_t line_pitch, step_pitch, panel_pitch;
 } clf_pixel_tiling;
-
-/* Two tiles of channels by two of filters. Each step reads the next two of `dy`. */
-typedef struct clf_gradient_product {
-    const uint16_t *x[2];
-    int64_t x_pitch;        /* from one channel to the next */
-    const int32_t *offsets; /* of each step's pixels in x */
-    const clf_tile_line *dy;
-    int64_t steps;
-    float *sums[2]; /* a row of 32 for each channel; a lone tile is named twice */
-    int64_t pitch;
-    bool adds; /* to the sums that are there */
-} clf_gradient_product;
 
 typedef struct clf_bf16_kernels {
     bool has_tile_registers;
-    void (*tile)(const clf_tiling *tiling);
-    /* For at most 16 filters whose taps are dense, within dense channels: a turned tile for each
-     * tap, two tiles apart. `channel_stride` is the number of taps. */
-    void (*tile_filters)(const clf_tiling *tiling);
-    bool (*tile_pixels)(const clf_pixel_tiling *tiling); /* returns whether all are finite */
-    /* Between `begin` and `end` on their thread. */
+    clf_microkernel unit; /* only its `enter` and `leave`, between which a thread may multiply */
     void (*multiply)(const clf_tile_product *product);
-    void (*multiply_gradient)(const clf_gradient_product *product);
-    void (*begin)(void), (*end)(void);
+    void (*tile)(const clf_tiling *tiling);
+    void (*clear)(const clf_tiling *tiling); /* as if all that it reads were zeros */
+    /* For one block of at most 16 filters whose taps are dense, within dense channels.
+     * `channel_stride` is the number of taps, and `row_pitch` leads from one to the next. */
+    void (*tile_filters)(const clf_tiling *tiling);
+    bool (*tile_pixels)(
+        const clf_pixel_tiling *tiling); /* false if it checks and finds NaN or Inf */
+    /* Rows are taken in order, and `count` is 8, 16 or 32. */
+    void (*finish)(const clf_finishing *finishing, int first_row, int count);
 } clf_bf16_kernels;
 
-/* They make their tiles alike. The second multiplies them a line at a time, with AVX-512 BF16. */
+/* They differ in how they multiply: the second a line at a time, with AVX-512 BF16. */
 extern const clf_bf16_kernels clf_amx_kernels, clf_avx512_bf16_kernels;
 
 void clf_tile_channels(const clf_tiling *tiling);
+void clf_clear_tiles(const clf_tiling *tiling);
 void clf_tile_filters(const clf_tiling *tiling);
 bool clf_tile_pixels(const clf_pixel_tiling *tiling);
+void clf_finish_tiles(const clf_finishing *finishing, int first_row, int count);

@@ -5,9 +5,23 @@
 
 #include "cpu/simd/bfloat16.h"
 
+INLINE uint32_t first_halves(int64_t count) { return (uint32_t)((UINT64_C(1) << count) - 1); }
+
 /* Up to 32 halves, two in each lane. */
 INLINE vec_bits load_pairs(const uint16_t *from, int count) {
-    return vec_load_halves_where(from, (uint32_t)((UINT64_C(1) << count) - 1));
+    if (__builtin_constant_p(count) && count == 2 * LANES) {
+        vec_bits pairs;
+        memcpy(&pairs, from, sizeof pairs);
+        return pairs;
+    }
+    return vec_load_halves_where(from, first_halves(count));
+}
+
+INLINE void store_pairs(uint16_t *to, vec_bits pairs, int lanes) {
+    if (__builtin_constant_p(lanes) && lanes == LANES)
+        memcpy(to, &pairs, sizeof pairs);
+    else
+        vec_store_first((float *)to, (vec)pairs, lanes);
 }
 
 APART vec_bits gather_lanes(const uint16_t *from, int64_t stride, int lanes) {
@@ -19,14 +33,12 @@ APART vec_bits gather_lanes(const uint16_t *from, int64_t stride, int lanes) {
 
 /* One term, in the low halves. */
 INLINE vec_bits load_lanes(const uint16_t *from, int64_t stride, int lanes) {
+    if (stride == 1 && __builtin_constant_p(lanes) && lanes == LANES) {
+        vec_halves halves;
+        memcpy(&halves, from, sizeof halves);
+        return vec_widen(halves);
+    }
     return stride == 1   ? vec_widen(vec_load_first_halves(from, lanes))
            : stride == 2 ? load_pairs(from, 2 * lanes - 1) & 0xffff
                          : gather_lanes(from, stride, lanes);
-}
-
-/* Returns the address after them. */
-INLINE uintptr_t fetch_to_level2(uintptr_t address, int lines) {
-    for (int i = 0; i < lines; i++, address += LINE_BYTES)
-        __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
-    return address;
 }

@@ -13,78 +13,115 @@ INLINE vec_bits even_halves(vec_bits low, vec_bits high) {
                                              44, 46, 48, 50, 52, 54, 56, 58, 60, 62);
 }
 
-/* A line for each lane, from pixels that lie one or two apart. */
-INLINE void load_along_pixels(const clf_pixel_tiling *t, const uint16_t *from, int lanes,
-                              int stride, vec *line) {
-    UNROLLED for (int i = 0; i < LANES; i++) { line[i] = (vec){0}; }
-    for (int64_t r = 0; r < t->runs->count; r++) {
-        const struct clf_pixel_run *run = &t->runs->run[r];
-        uint64_t read = ((UINT64_C(2) << (run->count - 1) * stride) - 1) << run->first * stride;
-        const uint16_t *start = from + run->from - run->first * stride;
-        UNROLLED for (int i = 0; i < LANES; i++) {
-            uint64_t mask = i < lanes ? read : 0;
-            vec_bits pixels = vec_load_halves_where(start, (uint32_t)mask);
-            if (stride == 2)
-                pixels = even_halves(pixels, vec_load_halves_where(start + 2 * LANES, mask >> 32));
-            line[i] = (vec)((vec_bits)line[i] | pixels);
-            start += t->lane_stride;
-            OPAQUE(start);
-        }
+/* A run of pixels that lie one or two apart, for each lane. Lanes that lack repeat the last. */
+INLINE void add_run(const struct clf_pixel_run *run, const uint16_t *from, int64_t lane_stride,
+                    int lanes, int stride, bool is_first, vec *line) {
+    uint64_t mask = ((UINT64_C(2) << (run->count - 1) * stride) - 1) << run->first * stride;
+    from += run->from - run->first * stride;
+    UNROLLED for (int i = 0; i < LANES; i++) {
+        vec_bits pixels = vec_load_halves_where(from, (uint32_t)mask);
+        if (stride == 2)
+            pixels = even_halves(pixels, vec_load_halves_where(from + 2 * LANES, mask >> 32));
+        line[i] = (vec)(is_first ? pixels : (vec_bits)line[i] | pixels);
+        from += i + 1 < lanes ? lane_stride : 0;
+        OPAQUE(from);
     }
 }
 
-/* NULL for a pixel that is zero. */
-APART void list_pixels(const clf_pixel_tiling *t, const uint16_t **pixel) {
-    for (int i = 0; i < CLF_TILE_CHANNELS; i++)
-        pixel[i] = NULL;
-    for (int64_t r = 0; r < t->runs->count; r++) {
-        const struct clf_pixel_run *run = &t->runs->run[r];
-        for (int i = 0; i < run->count; i++)
-            pixel[run->first + i] = t->from + run->from + i * t->pixel_stride;
+/* A line for each lane. */
+INLINE void load_along_pixels(const clf_pixel_runs *runs, const uint16_t *from, int64_t lane_stride,
+                              int lanes, int stride, vec *line) {
+    if (!runs->count) {
+        UNROLLED for (int i = 0; i < LANES; i++) { line[i] = (vec){0}; }
+        return;
     }
+    add_run(runs->run, from, lane_stride, lanes, stride, true, line);
+    for (int64_t r = 1; r < runs->count; r++)
+        add_run(&runs->run[r], from, lane_stride, lanes, stride, false, line);
+}
+
+/* A pixel that is zero reads another, and drops it. */
+typedef struct pixel_list {
+    int64_t at[CLF_TILE_CHANNELS];
+    uint32_t kept[LANES];
+} pixel_list;
+
+static void list_pixels(const clf_pixel_runs *runs, int64_t stride, pixel_list *list) {
+    uint16_t kept[CLF_TILE_CHANNELS] = {0};
+    for (int i = 0; i < CLF_TILE_CHANNELS; i++)
+        list->at[i] = runs->count ? runs->run->from : 0;
+    for (const struct clf_pixel_run *r = runs->run; r < runs->run + runs->count; r++) {
+        for (int64_t i = r->first, at = r->from; i < r->first + r->count; i++, at += stride) {
+            list->at[i] = at;
+            kept[i] = 0xffff;
+        }
+    }
+    memcpy(list->kept, kept, sizeof kept);
 }
 
 /* A line for each pair of pixels. */
-INLINE void load_along_lanes(const uint16_t *const *pixel, int64_t first, int64_t stride, int lanes,
-                             vec *line) {
+INLINE void load_along_lanes(const pixel_list *list, const uint16_t *from, int64_t stride,
+                             int lanes, vec *line) {
     UNROLLED for (int i = 0; i < LANES; i++) {
-        const uint16_t *low = pixel[2 * i], *high = pixel[2 * i + 1];
-        vec_bits pair = {0};
-        if (low)
-            pair = load_lanes(low + first * stride, stride, lanes);
-        if (high)
-            pair |= load_lanes(high + first * stride, stride, lanes) << 16;
-        line[i] = (vec)pair;
+        vec_bits low = load_lanes(from + list->at[2 * i], stride, lanes);
+        vec_bits high = load_lanes(from + list->at[2 * i + 1], stride, lanes);
+        line[i] = (vec)((low | high << 16) & list->kept[i]);
     }
 }
 
 enum way { DENSE_LANES, DENSE_PIXELS, EVERY_OTHER_PIXEL, ELEMENTS };
 
-INLINE bool tile_by(const clf_pixel_tiling *given, enum way way) {
-    const clf_pixel_tiling t = *given;
+/* Returns the carries out of exponents of all ones, if it checks. */
+INLINE vec_bits make_tile(const clf_pixel_tiling *t, enum way way, const clf_pixel_runs *runs,
+                          const pixel_list *list, int64_t first, int lanes, clf_tile_line *to) {
     bool along_lanes = way == DENSE_LANES || way == ELEMENTS;
-    const uint16_t *pixel[CLF_TILE_CHANNELS];
+    int64_t lane_stride = way == DENSE_LANES ? 1 : t->lane_stride;
+    const uint16_t *from = t->from + first * lane_stride;
+    vec line[LANES];
     if (along_lanes)
-        list_pixels(&t, pixel);
-    vec_bits carries = {0}; /* out of an exponent of all ones */
-    for (int64_t first = 0; first < t.lanes; first += LANES) {
-        int lanes = (int)clf_min(LANES, t.lanes - first);
-        vec line[LANES];
-        if (along_lanes)
-            load_along_lanes(pixel, first, way == DENSE_LANES ? 1 : t.lane_stride, lanes, line);
-        else
-            load_along_pixels(&t, t.from + first * t.lane_stride, lanes,
-                              way == DENSE_PIXELS ? 1 : 2, line);
-        if (t.turns != along_lanes)
-            vec_transpose(line);
-        clf_tile_line *to = t.to + first / LANES * t.tile_pitch;
+        load_along_lanes(list, from, lane_stride, lanes, line);
+    else
+        load_along_pixels(runs, from, lane_stride, lanes, way == DENSE_PIXELS ? 1 : 2, line);
+    if (t->turns != along_lanes)
+        vec_transpose(line);
+    to += first / (2 * LANES) * t->panel_pitch + first / LANES % 2 * LANES * t->line_pitch;
+    UNROLLED for (int i = 0; i < LANES; i++) {
+        store_pairs(to->half, (vec_bits)line[i], LANES);
+        to += t->line_pitch;
+        OPAQUE(to);
+    }
+    vec_bits carries = {0};
+    if (t->checks) {
         UNROLLED for (int i = 0; i < LANES; i++) {
             carries |= ((vec_bits)line[i] & 0x7f807f80) + 0x00800080;
-            vec_store((float *)to, line[i]);
-            to += t.line_pitch;
-            OPAQUE(to);
         }
     }
+    return carries;
+}
+
+INLINE vec_bits make_tiles(const clf_pixel_tiling *t, enum way way, int64_t step, int64_t first,
+                           int64_t end) {
+    const clf_pixel_runs *runs = &t->runs[step];
+    clf_tile_line *to = t->to + step * t->step_pitch;
+    pixel_list list;
+    if (way == DENSE_LANES || way == ELEMENTS)
+        list_pixels(runs, t->pixel_stride, &list);
+    vec_bits carries = {0};
+    for (; way != ELEMENTS && first + LANES <= end; first += LANES)
+        carries |= make_tile(t, way, runs, &list, first, LANES, to);
+    for (; first < end; first += LANES)
+        carries |= make_tile(t, way, runs, &list, first, (int)clf_min(LANES, end - first), to);
+    return carries;
+}
+
+/* With channels first it takes a tile's lanes at a time, so that few rows are read at once. */
+INLINE bool tile_by(const clf_pixel_tiling *given, enum way way) {
+    const clf_pixel_tiling t = *given;
+    int64_t at_once = way == DENSE_LANES ? t.lanes : LANES;
+    vec_bits carries = {0};
+    for (int64_t first = 0; first < t.lanes; first += at_once)
+        for (int64_t step = 0; step < t.steps; step++)
+            carries |= make_tiles(&t, way, step, first, clf_min(first + at_once, t.lanes));
     return vec_sum((vec)((vec_bits)((carries & 0x80008000) != 0) & 0x3f800000)) == 0;
 }
 

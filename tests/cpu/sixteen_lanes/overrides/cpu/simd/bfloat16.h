@@ -50,9 +50,8 @@ APART void multiply_tiles(vec_bits *sums, const vec_bits *a, const vec_bits *b) 
 }
 
 #define TILE_ZERO(tile) memset(tile_rows(tile), 0, 1024)
-#define TILE_LOAD_ROWS load_tile
-#define TILE_LOAD(tile, from) load_tile(tile, from, 64)
-#define TILE_STREAM TILE_LOAD
+#define TILE_LOAD load_tile
+#define TILE_STREAM load_tile
 #define TILE_STORE store_tile
 #define TILE_MULTIPLY(sums, a, b) multiply_tiles(tile_rows(sums), tile_rows(a), tile_rows(b))
 
@@ -66,5 +65,19 @@ APART vec_bits vec_load_halves_where(const uint16_t *from, uint32_t mask) {
     for (int i = 0; i < 32; i++)
         if (mask >> i & 1)
             pairs[i / 2] |= (uint32_t)from[i] << i % 2 * 16;
+    return pairs;
+}
+
+APART void vec_store_halves_where(uint16_t *to, vec_bits halves, uint32_t mask) {
+    for (int i = 0; i < 32; i++)
+        if (mask >> i & 1)
+            to[i] = (uint16_t)(halves[i / 2] >> i % 2 * 16);
+}
+
+APART vec_bits vec_to_bfloat16_pairs(vec low, vec high) {
+    const vec value[] = {flushed((vec_bits)low), flushed((vec_bits)high)};
+    vec_bits pairs = {0};
+    for (int i = 0; i < 32; i++)
+        pairs[i / 2] |= (uint32_t)clf_to_bfloat16(value[i / 16][i % 16]) << i % 2 * 16;
     return pairs;
 }
