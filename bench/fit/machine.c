@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "cpu/bf16/kernels/contracts.h"
 
 #include <stddef.h>
 #include <stdlib.h>
@@ -22,6 +23,9 @@ static const struct {
              {NUMBER(matrix_flops)},
              {NUMBER(bytes_per_second)},
              {NUMBER(level2_bytes)},
+             {NUMBER(avx512_bf16)},
+             {NUMBER(amx)},
+             {NUMBER(slow_bf16_vectors)},
              {NUMBER(api)},
              {NUMBER(wave_size)},
              {NUMBER(max_block_threads)},
@@ -38,7 +42,11 @@ machine machine_of(const clf_device *device) {
     memcpy(m.model, device->model, sizeof m.model);
     memcpy(m.architecture, device->architecture, sizeof m.architecture);
     if (is_cpu(&m)) {
-        m.level2_bytes = (double)clf_cpu_of(device)->level2_bytes;
+        const clf_cpu *cpu = clf_cpu_of(device);
+        m.level2_bytes = (double)cpu->level2_bytes;
+        m.avx512_bf16 = cpu->bf16 != NULL;
+        m.amx = cpu->bf16 && cpu->bf16->has_tile_registers;
+        m.slow_bf16_vectors = cpu->bf16 && cpu->slow_bf16_vectors;
         return m;
     }
     const clf_gpu *gpu = clf_gpu_of(device);
@@ -53,6 +61,9 @@ machine machine_of(const clf_device *device) {
 static clf_status stand_in_for_cpu(const machine *m, clf_cpu *cpu) {
     clf_processor processor = {.avx2 = strcmp(m->architecture, "avx2") == 0,
                                .avx512 = strcmp(m->architecture, "avx512") == 0,
+                               .avx512_bf16 = m->avx512_bf16 != 0,
+                               .amx = m->amx != 0,
+                               .slow_bf16_vectors = m->slow_bf16_vectors != 0,
                                .neon = strcmp(m->architecture, "neon") == 0,
                                .level2_bytes = (int64_t)m->level2_bytes};
     CLF_TRY(clf_cpu_describe(&processor, (int)m->threads, cpu));

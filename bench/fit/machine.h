@@ -10,7 +10,7 @@ typedef struct machine {
     char name[24], model[96], architecture[32];
     char chip[32]; /* names a GPU's clf_gpu_architecture */
     double threads, peak_flops, matrix_flops, bytes_per_second;
-    double level2_bytes;                                        /* a CPU's */
+    double level2_bytes, avx512_bf16, amx, slow_bf16_vectors;   /* a CPU's */
     double api, wave_size, max_block_threads, max_shared_bytes; /* a GPU's */
 } machine;
 

@@ -121,7 +121,7 @@ static clf_status choose_kernels(const clf_processor *processor, clf_cpu *cpu) {
     if (limit && strcmp(limit, "avx512_bf16") == 0)
         return CLF_OK;
     if (!limit || !*limit || strcmp(limit, "amx") == 0) {
-        if (processor->amx && clf_may_use_tiles())
+        if (processor->amx && processor->avx512_bf16)
             cpu->bf16 = &clf_amx_kernels;
         return CLF_OK;
     }
@@ -155,6 +155,10 @@ static clf_status set_up(const clf_device_desc *desc, clf_cpu *cpu) {
     int threads =
         desc->threads ? desc->threads : (int)clf_min(clf_usable_processors(), MOST_THREADS);
     CLF_TRY(clf_cpu_describe(&processor, threads, cpu));
+    if (cpu->bf16 && cpu->bf16->has_tile_registers && !clf_may_use_tiles()) {
+        processor.amx = false;
+        CLF_TRY(clf_cpu_describe(&processor, threads, cpu));
+    }
     cpu->parallel_for = desc->parallel_for;
     cpu->parallel_for_data = desc->parallel_for_data;
     if (cpu->parallel_for)
