@@ -23,6 +23,11 @@ library library_open(const char *path, const char *device, int threads) {
     LIBRARY_FUNCTIONS(FIND)
     clf_device_desc desc = {.size = sizeof desc, .name = device, .threads = threads};
     must(lib.device_open(&desc, &lib.device));
+    if (!path && strcmp(device, "cpu") != 0) {
+        clf_device_info info = {.size = sizeof info};
+        must(clf_device_get_info(lib.device, &info));
+        printf("{\"versions\": {}, \"hardware\": \"%s\"}\n", info.model);
+    }
     return lib;
 }
 

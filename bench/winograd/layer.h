@@ -20,7 +20,7 @@ typedef struct library {
     clf_device *device;
 } library;
 
-/* A NULL path is this build. */
+/* A NULL path is this build, which also names a GPU for result_file.py. */
 library library_open(const char *path, const char *device, int threads);
 
 /* The two factors, and the result. In a weight gradient the filter is dy. */

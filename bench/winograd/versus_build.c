@@ -140,10 +140,6 @@ int main(int argc, char **argv) {
     }
     c.ours = library_open(NULL, device, threads);
     c.theirs = library_open(argv[optind], device, threads);
-    clf_device_info info = {.size = sizeof info};
-    must(clf_device_get_info(c.ours.device, &info));
-    if (strcmp(device, "cpu") != 0)
-        printf("{\"versions\": {}, \"hardware\": \"%s\"}\n", info.model);
     for (int i = optind + 1; i < argc; i++)
         compare(c, argv[i]);
     return 0;
