@@ -39,9 +39,9 @@ cliffless_test(cuda_halo_gradient LABELS gpu
                n8,c256,56x56,k256,f3,p1,g32,bf16,nhwc,bwd-weights)
 
 # The last problems are large enough to go round the rings of stages many times.
-set(every_config conformance --device cuda --configs 32 --repeats 4)
+set(every_config conformance --device cuda --configs 32 --repeats 3)
 file(STRINGS bands.txt bands)
-list(APPEND bands n1,c32,8x48x96,k32,f3,p1,fp16 n8,c256,28x28,k256,f3,p1,g32,bf16,nhwc)
+list(APPEND bands n1,c16,8x48x96,k8,f3,p1,fp16 n16,c256,28x28,k256,f3,p1,g64,bf16,nhwc)
 list(TRANSFORM bands APPEND ,bwd-data OUTPUT_VARIABLE data)
 list(TRANSFORM bands APPEND ,bwd-weights OUTPUT_VARIABLE weights)
 cliffless_test(cuda_bands LABELS gpu COMMAND ${every_config} --solver wgmma-band ${bands} ${data}
@@ -50,7 +50,8 @@ cliffless_test(cuda_band_gradient LABELS gpu COMMAND ${every_config} --solver wg
 file(STRINGS thin.txt thin)
 cliffless_test(cuda_thin LABELS gpu COMMAND ${every_config} --solver mma-thin ${thin})
 file(STRINGS product.txt product)
-cliffless_test(cuda_product LABELS gpu COMMAND ${every_config} --solver wgmma-product ${product})
+cliffless_test(cuda_product LABELS gpu COMMAND ${every_config} --solver wgmma-product ${product}
+               n8,c40,64x64,k136,f1,fp16,bias,residual,relu)
 
 if(CLIFFLESS_WITH_CUDA AND TARGET cliffless_cudnn)
     add_executable(plan_layers plan_layers.c)

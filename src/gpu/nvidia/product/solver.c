@@ -155,10 +155,9 @@ static double fetching_cycles(const product_costs *c, const clf_product *k,
             depth = m->is_transposed ? m->lines : m->length;
     double lines = (double)m->step_bytes / CLF_TC_ROW_BYTES;
     /* The share of lines that are not cut short by an end of the matrix. */
-    double along = m->is_transposed
-                       ? (double)(size / CLF_PRODUCT_PANEL * CLF_PRODUCT_PANEL) /
-                             (double)clf_round_up(size, count)
-                       : (double)(depth / CLF_PRODUCT_PANEL * CLF_PRODUCT_PANEL) / k->image_depth;
+    double along = m->is_transposed ? (double)(size - size % CLF_PRODUCT_PANEL) /
+                                          (double)clf_round_up(size, count)
+                                    : (double)(depth - depth % CLF_PRODUCT_PANEL) / k->image_depth;
     double across = (double)m->lines / (double)clf_round_up(m->lines, m->box_lines);
     return moved_bytes(c, m, m->is_transposed * count, m->step_bytes) *
                (c->own_byte + busy * c->shared_byte) +
@@ -203,7 +202,7 @@ static const char *offer(const clf_device *device, const clf_problem *p,
     if (p->direction == CLF_BACKWARD_BIAS || p->epilogue.beta != 0)
         return "takes no beta, and no bias gradient";
     if (!clf_is_named(&clf_wgmma_product_solver, p->solvers))
-        return "has run on no card, so it must be asked for by name";
+        return "has costs that are not measured, so it must be asked for by name";
     if (p->epilogue.residual && !clf_residual_is_like_result(p))
         return "takes only a residual that is laid out as the result";
     state self;
