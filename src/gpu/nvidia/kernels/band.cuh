@@ -88,6 +88,23 @@ template <bool Planes> struct Copier {
         to = piece * in.piece_bytes;
     }
 
+    // A loading warp is bound by its instructions, and the commonest round needs few.
+    DEVICE void copy_whole_round(const uint16_t *from, uint32_t stride, uint32_t piece,
+                                 uint32_t is_wanted) const {
+        uint32_t bytes = is_wanted ? 2 * stride : 0; // so that it stays in a lane's own register
+#pragma unroll
+        for (int line = 0; line < 8; line++, piece += in.line_bytes) {
+            uint32_t place = swizzle(piece, in.swizzle);
+#pragma unroll
+            for (int further = 0; further < PANEL; further += 8, place += 8 * in.line_bytes)
+                copy_word_async(
+                    place,
+                    reinterpret_cast<const uint32_t *>(reinterpret_cast<const char *>(from) +
+                                                       uint64_t(bytes) * (line + further)),
+                    0, is_wanted);
+        }
+    }
+
     template <bool Words>
     DEVICE void copy_round(const clf_band_round &round, const uint16_t *from, uint32_t piece,
                            uint32_t channels, uint32_t columns) const {
@@ -106,7 +123,9 @@ template <bool Planes> struct Copier {
         // A piece has room for the line that a last turn may pass its own by.
         int turns = (in.lines + apart - 1) >> (lanes_log2 - round.words_log2),
             step = apart * in.line_bytes;
-        if constexpr (Words) {
+        if (Words && Planes && turns == PANEL && lines >= PANEL && stride < 1 << 26) {
+            copy_whole_round(from, stride, piece, low_lines);
+        } else if constexpr (Words) {
 #pragma unroll 4
             for (; turns > 0; turns--, across += apart, piece += step) {
                 copy_word_async(swizzle(piece, in.swizzle),
