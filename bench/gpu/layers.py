@@ -44,16 +44,20 @@ class Layer:
         tensor = torch.empty(stored, dtype=self.dtype, device="cuda").normal_(std=scale)
         return tensor.movedim(-1, 1) if last else tensor
 
-    def _peer(self, w: torch.Tensor) -> torch.Tensor:
+    def _peer(self, x: torch.Tensor, y: torch.Tensor, w: torch.Tensor) -> torch.Tensor:
         mask, geometry = self.problem.gradients, self.problem.geometry
         if not any(mask):
-            return torch.convolution(self.x, w, None, *geometry)
-        gradients = torch.ops.aten.convolution_backward(self.y, self.x, w, None, *geometry, mask)
+            return torch.convolution(x, w, None, *geometry)
+        gradients = torch.ops.aten.convolution_backward(y, x, w, None, *geometry, mask)
         gradient: torch.Tensor = gradients[mask.index(True)]
         return gradient
 
     def peer_calls(self) -> list[Call]:
-        return [partial(self._peer, w) for w in self.weights]
+        return [partial(self._peer, self.x, self.y, w) for w in self.weights]
+
+    def exact(self) -> torch.Tensor:
+        """What the first call should give, in float64."""
+        return self._peer(*(each.double() for each in (self.x, self.y, self.weights[0])))
 
     def plan(self, device: _native.Device, variant: Variant) -> _native.Plan:
         fused = variant.bias and self.problem.direction == "fwd"

@@ -73,8 +73,9 @@ def measure(
     theirs = milliseconds(peer.graph(peer_calls, PASSES, benchmark=False))
     if ours > SHORTEST_JUDGED_MILLISECONDS and theirs / ours < options.search_below:
         theirs = min(theirs, milliseconds(peer.graph(peer_calls, PASSES, benchmark=True)))
-    # Both sides may use up the bound, in opposite directions.
-    right = error <= 2 * error_bound(options.program, problem.dtype, problem.math)
+    # Both sides may use up the bound, in opposite directions, and the peer's long sums can pass it.
+    bound = error_bound(options.program, problem.dtype, problem.math)
+    right = error <= 2 * bound or distance(own_calls[0](), layer.exact()) <= bound
     return Outcome(problem, plan.solver(), theirs, ours, right)
 
 
