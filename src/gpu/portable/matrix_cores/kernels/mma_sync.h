@@ -21,9 +21,17 @@ FUNCTION const char *moved(const char *address, unsigned bytes) {
     return address;
 }
 
+/* Later steps want the neighbouring runs, so the last cache fetches as many as it can. */
+#if IS_TURING
+#define WITH_NEIGHBOURS ".L2::128B"
+#else
+#define WITH_NEIGHBOURS ".L2::256B"
+#endif
+
 FUNCTION void load_run_if_zero(unsigned test, const char *at, unsigned *pairs) {
     pairs[0] = pairs[1] = pairs[2] = pairs[3] = 0;
-    asm volatile("{.reg .pred p; setp.eq.u32 p, %5, 0; @p ld.global.v4.u32 {%0, %1, %2, %3}, [%4];}"
+    asm volatile("{.reg .pred p; setp.eq.u32 p, %5, 0; @p ld.global" WITH_NEIGHBOURS
+                 ".v4.u32 {%0, %1, %2, %3}, [%4];}"
                  : "+r"(pairs[0]), "+r"(pairs[1]), "+r"(pairs[2]), "+r"(pairs[3])
                  : "l"(at), "r"(test));
 }
