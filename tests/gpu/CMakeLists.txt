@@ -14,7 +14,8 @@ set(pairs --solver stencil-pairs --configs 4 --repeats 6
     n2,c70,9x11,k70,f3,p1,g70,fp16,nhwc,bias
     n1,c6,13x10,k6,f3,s2,p1,g6,bf16,nhwc,residual,silu,unaligned
     n3,c16,7x9,k16,f5,p2,g16,bf16,nhwc,bwd-data
-    n1,c10,12x13,k10,f5,s2,p1,g10,fp16,nhwc,beta=0.5
+    n1,c10,12x13,k10,f5,s2,p1,g10,fp16,nhwc,beta=0.5,gelu
+    n2,c12,9x10,k12,f7,p3,g12,bf16,nhwc,leaky
     n1,c8,11x14,k8,f3,d2,p2,g8,fp16,nhwc,residual,unaligned
     n1,c4,3x6x7,k4,f1x3x3,p1,g4,bf16,nhwc)
 set(dots --solver dots --repeats 4

@@ -10,6 +10,7 @@
 #include "../../kernels/stencil_shape.h"
 #include "../../kernels/window.h"
 
+#define ROW (2 * TILE_WIDTH) /* sums in a row of the tile */
 #define MOST_UNITS (1 << CLF_PAIRS_UNIT_BITS)
 
 /* A thread for each of the block's groups fills a column of weights[tap][which][unit]. */
@@ -106,25 +107,70 @@ FUNCTION void store_pairs(const clf_finishing *how, GLOBAL char *out, place corn
                        member(out, pace, i / TILE_WIDTH, i % TILE_WIDTH), 1, bits[i]);
 }
 
+/* Adds a multiple of one row of a tile, whose pixels and channels are so many bytes apart. */
+FUNCTION void add_row(float scale, GLOBAL const char *first, clf_offset pixel, clf_offset channel,
+                      const unsigned *positions, unsigned limit, int dtype, float *values) {
+    unsigned bits[ROW];
+    UNROLLED
+    for (int i = 0; i < ROW; i++)
+        bits[i] =
+            load_if_below(positions[i / 2], limit, first + (i / 2 * pixel + i % 2 * channel), 0);
+    widen(bits, ROW, dtype);
+    UNROLLED
+    for (int i = 0; i < ROW; i++)
+        values[i] += scale * float_of(bits[i]);
+}
+
+/* As a constant, the activation leaves no branches between the values. */
+FUNCTION void activate_row(clf_finishing how, int activation, const float *values, unsigned *bits) {
+    how.activation = activation;
+    UNROLLED
+    for (int i = 0; i < ROW; i++)
+        bits[i] = bits_of(after_activation(&how, values[i]));
+}
+
 /* Any epilogue, at any address. Each turn takes the first row of sums, and moves the others up. */
 FUNCTION void store_rows(const clf_stencil_parameters *s, GLOBAL char *out,
                          GLOBAL const char *residual, place corner, pacing pace,
                          const float *biases, float *sums) {
+    const clf_finishing *how = &s->product.finishing;
     const clf_addressing *added = &s->product.residual;
     const clf_divisor *spacing = s->tiling.tile_spacing;
+    unsigned positions[TILE_WIDTH];
+    UNROLLED
+    for (int i = 0; i < TILE_WIDTH; i++)
+        positions[i] = column_position(corner, pace, i);
     ROLLED
     for (int row = 0; row < TILE_HEIGHT; row++) {
+        unsigned limit = row_limit(corner, pace, row), bits[ROW];
+        float values[ROW];
         UNROLLED
-        for (int i = 0; i < 2 * TILE_WIDTH; i++)
-            if (member_exists(corner, pace, row, i / 2))
-                finish(&s->product.finishing, sums[i], biases[i % 2],
-                       member(out, pace, row, i / 2) + i % 2 * 2,
-                       residual +
-                           (i / 2 * spacing[1].size * added->stride[0][3] + i % 2 * added->group));
+        for (int i = 0; i < ROW; i++)
+            values[i] = how->alpha * sums[i] + biases[i % 2];
+        if (how->has_residual)
+            add_row(how->residual_scale, residual, spacing[1].size * added->stride[0][3],
+                    added->group, positions, limit, how->dtype, values);
+        if (how->beta != 0)
+            add_row(how->beta, out, (clf_offset)pace.stride[1], 2, positions, limit, how->dtype,
+                    values);
+        if (how->activation == CLF_KERNEL_SILU)
+            activate_row(*how, CLF_KERNEL_SILU, values, bits);
+        else if (how->activation == CLF_KERNEL_GELU)
+            activate_row(*how, CLF_KERNEL_GELU, values, bits);
+        else if (how->activation == CLF_KERNEL_LEAKY_RELU)
+            activate_row(*how, CLF_KERNEL_LEAKY_RELU, values, bits);
+        else
+            activate_row(*how, CLF_KERNEL_IDENTITY, values, bits);
+        narrow(bits, ROW, how->dtype);
+        UNROLLED
+        for (int i = 0; i < ROW; i++)
+            store_if_below(positions[i / 2], limit, stepped(out, pace.stride[1], i / 2) + i % 2 * 2,
+                           0, bits[i]);
+        out += pace.stride[0];
         residual += spacing[0].size * added->stride[0][2];
         UNROLLED
-        for (int i = 2 * TILE_WIDTH; i < 2 * TILE; i++)
-            sums[i - 2 * TILE_WIDTH] = sums[i];
+        for (int i = ROW; i < 2 * TILE; i++)
+            sums[i - ROW] = sums[i];
     }
 }
 
