@@ -81,7 +81,10 @@ function(cliffless_cuda_module name source)
             cliffless_run_nvcc(${source} ${path}.ptx
                                FLAGS -ptx -arch=compute_${module_PTX} ${module_DEFINES})
         endif()
-        cliffless_embed(ptx/${name} ${path}.ptx)
+        set(compact ${PROJECT_SOURCE_DIR}/cmake/CompactPtx.cmake)
+        add_custom_command(OUTPUT ${path}.compact.ptx DEPENDS ${path}.ptx ${compact} VERBATIM
+            COMMAND ${CMAKE_COMMAND} -DFROM=${path}.ptx -DTO=${path}.compact.ptx -P ${compact})
+        cliffless_embed(ptx/${name} ${path}.compact.ptx)
     endif()
     if(module_PTX GREATER_EQUAL 80 OR (module_PTX AND NOT module_CODE))
         list(APPEND module_CODE -gencode=arch=compute_${module_PTX},code=compute_${module_PTX})
