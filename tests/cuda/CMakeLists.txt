@@ -35,8 +35,11 @@ cliffless_test(cuda_mma_splits LABELS gpu
 file(STRINGS halo_gradient.txt halo_gradient)
 cliffless_test(cuda_halo_gradient LABELS gpu
                COMMAND conformance --device cuda --solver mma-halo-gradient --configs 128 --repeats 8
-               ${halo_gradient} n2,c32,24x48x96,k32,f3,p1,fp16,bwd-weights
-               n8,c256,56x56,k256,f3,p1,g32,bf16,nhwc,bwd-weights)
+               ${halo_gradient})
+# The reference takes long over these.
+cliffless_test(cuda_halo_gradient_large LABELS gpu
+               COMMAND conformance --device cuda --solver mma-halo-gradient --configs 16
+               n1,c32,6x48x96,k32,f3,p1,fp16,bwd-weights n4,c256,56x56,k256,f3,p1,g32,bf16,nhwc,bwd-weights)
 
 # The last problems are large enough to go round the rings of stages many times.
 set(every_config conformance --device cuda --configs 32 --repeats 3)

@@ -212,7 +212,7 @@ def test_a_race_updates_running_statistics_once(device, monkeypatch, tmp_path):
         lambda x: torch.group_norm(x, 2, x.new_ones(5)),
         lambda x: torch.group_norm(x, 2, x.new_ones(4).half()),
         lambda x: torch.batch_norm(x, None, None, None, None, False, 0.1, 1e-5, True),
-        lambda x: F.batch_norm(x, x.new_ones(4), x.new_ones(4).double()),
+        lambda x: F.batch_norm(x.cpu(), *torch.ones(2, 4).double()),  # a GPU takes these
         lambda x: F.max_pool2d(x, 6),
         lambda x: F.max_pool2d(x, 2, padding=2),
         lambda x: F.max_pool2d(x, 2, stride=0),
