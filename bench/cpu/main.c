@@ -118,6 +118,7 @@ int main(int argc, char **argv) {
                               .most_gflop = INFINITY,
                               .seed = 1}};
     settings *s = &r.settings;
+    peer_bind_threads(argv);
     setvbuf(stdout, NULL, _IOLBF, 0);
     read_options(argc, argv, &r);
     clf_device_desc desc = {.size = sizeof desc, .name = "cpu", .threads = r.threads};

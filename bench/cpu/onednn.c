@@ -5,9 +5,9 @@
 #include <dlfcn.h>
 #include <oneapi/dnnl/dnnl.h>
 #include <sched.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 struct peer {
     clf_conv_desc conv;
@@ -21,38 +21,50 @@ static dnnl_stream_t stream;
 
 #define CHECK(call) ((call) == dnnl_success ? (void)0 : die("oneDNN failed in %s", #call))
 
-static void take_a_processor(void *data) {
-    static atomic_int taken;
-    const cpu_set_t *allowed = data;
-    int skipped = atomic_fetch_add(&taken, 1);
-    int processor = 0;
-    while (!CPU_ISSET(processor, allowed) || skipped-- > 0)
-        processor++;
-    cpu_set_t own;
-    CPU_ZERO(&own);
-    CPU_SET(processor, &own);
-    sched_setaffinity(0, sizeof own, &own);
+static void *openmp_function(const char *name) {
+    void *function = dlsym(RTLD_DEFAULT, name);
+    if (!function)
+        die("this oneDNN does not use OpenMP, so its threads cannot be set up");
+    return function;
 }
 
-/* OpenMP's threads spin at barriers, and two on one processor lose milliseconds. OMP_PROC_BIND
- * would bind them before Cliffless has counted the processors, so it is done here. */
-static void bind_threads(int threads) {
-    void (*run_on_all)(void (*)(void *), void *, unsigned, unsigned);
-    *(void **)&run_on_all = dlsym(RTLD_DEFAULT, "GOMP_parallel");
+/* Lets the calling thread run on the first `most` of OpenMP's places, if it has any. */
+static void keep_to_places(int most) {
+    int (*count_places)(void), (*count_processors)(int);
+    void (*list_processors)(int, int *);
+    *(void **)&count_places = openmp_function("omp_get_num_places");
+    *(void **)&count_processors = openmp_function("omp_get_place_num_procs");
+    *(void **)&list_processors = openmp_function("omp_get_place_proc_ids");
     cpu_set_t allowed;
-    if (run_on_all && sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
-        CPU_COUNT(&allowed) == threads)
-        run_on_all(take_a_processor, &allowed, (unsigned)threads, 0);
+    CPU_ZERO(&allowed);
+    for (int place = 0; place < count_places() && place < most; place++) {
+        int processors[CPU_SETSIZE];
+        list_processors(place, processors);
+        for (int i = 0; i < count_processors(place); i++)
+            CPU_SET(processors[i], &allowed);
+    }
+    if (CPU_COUNT(&allowed) > 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+/* OpenMP's threads spin at barriers, and two on one processor lose milliseconds. Binding them by
+ * hand does not last: GNU's runtime ends those that a smaller team leaves idle, and their
+ * successors inherit the caller's processor. */
+void peer_bind_threads(char **argv) {
+    if (!getenv("OMP_PROC_BIND")) {
+        setenv("OMP_PROC_BIND", "close", 1);
+        execv("/proc/self/exe", argv);
+        die("it cannot start itself again with OMP_PROC_BIND set");
+    }
+    keep_to_places(CPU_SETSIZE);
 }
 
 const char *peer_start(int threads) {
     static char version[32];
     void (*set_threads)(int);
-    *(void **)&set_threads = dlsym(RTLD_DEFAULT, "omp_set_num_threads");
-    if (!set_threads)
-        die("this oneDNN does not use OpenMP, so its thread count cannot be set");
+    *(void **)&set_threads = openmp_function("omp_set_num_threads");
     set_threads(threads);
-    bind_threads(threads);
+    keep_to_places(1);
     CHECK(dnnl_engine_create(&engine, dnnl_cpu, 0));
     CHECK(dnnl_stream_create(&stream, engine, dnnl_stream_default_flags));
     snprintf(version, sizeof version, "%d.%d.%d", dnnl_version()->major, dnnl_version()->minor,

@@ -16,6 +16,10 @@ static inline int written_tensor(const clf_conv_desc *conv) {
 
 typedef struct peer peer;
 
+/* Restarts the program with OMP_PROC_BIND, unless that is set. Until peer_start(), the caller may
+ * still use every processor, and so may the threads that it starts. */
+void peer_bind_threads(char **argv);
+
 /* Returns its version. */
 const char *peer_start(int threads);
 
