@@ -60,18 +60,16 @@ static void add_parts(const void *data, int64_t channels, clf_worker *worker) {
 
 void clf_depthwise_run_gradient(const clf_depthwise *s, const clf_problem *problem,
                                 const clf_operands *operands) {
-    char *workspace = clf_address(operands->workspace);
-    int64_t scratch_bytes = clf_depthwise_scratch_bytes(s);
     work w = {s, clf_address(operands->tensor[CLF_X]), clf_address(operands->tensor[CLF_Y]),
-              clf_output_of(problem, operands),
-              (float *)(workspace + clf_scratch_workspace(s->threads, scratch_bytes))};
+              clf_output_of(problem, operands), NULL};
     clf_job job = {.run = sum_part,
                    .data = &w,
                    .items = clf_depthwise_channel_blocks(s) * s->parts,
                    .threads = s->threads,
                    .math = problem->math,
-                   .scratch_bytes = scratch_bytes,
-                   .workspace = workspace};
+                   .scratch_bytes = clf_depthwise_scratch_bytes(s),
+                   .workspace = clf_address(operands->workspace)};
+    w.partial_sums = clf_after_scratch(&job);
     clf_run_job(s->cpu, &job);
     job.run = add_parts;
     job.items = clf_depthwise_channel_blocks(s);

@@ -307,8 +307,7 @@ void clf_direct_run(const clf_direct *t, const clf_nest_tensors *tensors, bool l
                    .scratch_bytes = clf_direct_scratch_bytes(t),
                    .workspace = workspace};
     if (t->splits > 1)
-        r.partial_sums =
-            (float *)((char *)workspace + clf_scratch_workspace(t->threads, job.scratch_bytes));
+        r.partial_sums = clf_after_scratch(&job);
     clf_run_job(t->cpu, &job);
     if (t->splits == 1)
         return;

@@ -127,8 +127,7 @@ void clf_matrix_run(const clf_matrix *m, const void *a, const void *b, const clf
                    .scratch_bytes = clf_matrix_scratch_bytes(m),
                    .workspace = workspace};
     if (m->parts > 1) {
-        r.partial_sums =
-            (float *)((char *)workspace + clf_scratch_workspace(m->threads, job.scratch_bytes));
+        r.partial_sums = clf_after_scratch(&job);
         job.run = sum_part;
         clf_run_job(m->cpu, &job);
         job.run = add_parts;

@@ -76,3 +76,12 @@ void clf_run_job(const clf_cpu *cpu, const clf_job *job) {
     else
         work(&c, 0);
 }
+
+void clf_prepare_and_run(const clf_cpu *cpu, const clf_job *job, clf_preparer *prepare,
+                         const void *plan, const void **w) {
+    if (prepare) {
+        prepare(plan, *w, clf_after_scratch(job));
+        *w = clf_after_scratch(job);
+    }
+    clf_run_job(cpu, job);
+}

@@ -32,3 +32,16 @@ static inline bool clf_may_flush(clf_math math) {
 size_t clf_scratch_workspace(int threads, int64_t scratch_bytes);
 
 void clf_run_job(const clf_cpu *cpu, const clf_job *job);
+
+/* The rest of the workspace, for what the threads share. */
+static inline void *clf_after_scratch(const clf_job *job) {
+    return (char *)job->workspace + clf_scratch_workspace(job->threads, job->scratch_bytes);
+}
+
+/* Rearranges raw weights the way that a plan's items read them. */
+typedef void clf_preparer(const void *plan, const void *raw, void *prepared);
+
+/* Runs a job whose items read their weights from `*w`. With a preparer, that first writes them
+ * after the scratch, and `*w` leads there. */
+void clf_prepare_and_run(const clf_cpu *cpu, const clf_job *job, clf_preparer *prepare,
+                         const void *plan, const void **w);

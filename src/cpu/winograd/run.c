@@ -177,30 +177,24 @@ static int64_t thread_bytes(const clf_winograd *plan) {
            (int64_t)sizeof(float);
 }
 
-static size_t scratch_bytes(const clf_winograd *plan) {
-    return clf_scratch_workspace(plan->threads, thread_bytes(plan));
-}
-
 size_t clf_winograd_workspace(const clf_winograd *plan) {
-    return scratch_bytes(plan) + (plan->choice.prepares ? clf_winograd_weight_bytes(plan) : 0);
+    return clf_scratch_workspace(plan->threads, thread_bytes(plan)) +
+           (plan->choice.prepares ? clf_winograd_weight_bytes(plan) : 0);
 }
 
 double clf_winograd_run(const clf_winograd *plan, const clf_nest_tensors *tensors,
                         void *workspace) {
     _Atomic int64_t repaired = 0;
     run r = {plan, *tensors, clf_winograd_plain_weights(plan, tensors->w), &repaired};
-    if (plan->choice.prepares) {
-        float *prepared = (float *)((char *)workspace + scratch_bytes(plan));
-        clf_winograd_transform_all(plan, tensors->w, prepared);
-        r.tensors.w = prepared;
-    }
-    clf_run_job(plan->cpu, &(clf_job){.run = run_item,
-                                      .data = &r,
-                                      .items = plan->items,
-                                      .threads = plan->threads,
-                                      .math = plan->nest.problem.math,
-                                      .scratch_bytes = thread_bytes(plan),
-                                      .workspace = workspace});
+    clf_job job = {.run = run_item,
+                   .data = &r,
+                   .items = plan->items,
+                   .threads = plan->threads,
+                   .math = plan->nest.problem.math,
+                   .scratch_bytes = thread_bytes(plan),
+                   .workspace = workspace};
+    clf_prepare_and_run(plan->cpu, &job, plan->choice.prepares ? clf_winograd_transform_all : NULL,
+                        plan, &r.tensors.w);
     const int64_t *total = plan->total;
     return (double)repaired /
            ((double)(total[CLF_N] * total[CLF_O]) * (double)(total[CLF_G] * total[CLF_K]));

@@ -174,9 +174,10 @@ static void pack_panel(const void *data, int64_t index, clf_worker *worker) {
     clf_float_state_restore(exact);
 }
 
-void clf_winograd_transform_all(const clf_winograd *plan, const void *w, float *packed) {
-    packing p = {plan, w, NULL, clf_ceil_div(plan->size[CLF_K], plan->cpu->kernels->gemm.columns)};
-    p.packed = packed;
+void clf_winograd_transform_all(const void *self, const void *w, void *packed) {
+    const clf_winograd *plan = self;
+    packing p = {plan, w, packed,
+                 clf_ceil_div(plan->size[CLF_K], plan->cpu->kernels->gemm.columns)};
     int64_t slots =
         (int64_t)(clf_winograd_weight_bytes(plan) / sizeof(float)) / plan->weight_floats;
     clf_run_job(plan->cpu, &(clf_job){.run = pack_panel,

@@ -10,6 +10,7 @@
 
 #include "base/arithmetic.h"
 #include "cpu/device.h"
+#include "cpu/shared/parallel.h"
 #include "cpu/shared/prefetch.h"
 #include "cpu/winograd/kernels/contracts.h"
 
@@ -110,7 +111,7 @@ void clf_winograd_transform_panel(const clf_winograd *plan, const clf_block *blo
 clf_prefetch clf_winograd_panel_prefetch(const clf_winograd *plan, const clf_block *block,
                                          int64_t column, const void *w);
 int64_t clf_winograd_weight_offset(const clf_winograd *plan, const clf_block *block, int64_t step);
-void clf_winograd_transform_all(const clf_winograd *plan, const void *w, float *transformed);
+clf_preparer clf_winograd_transform_all;
 
 /* packing.c. `w` is as a run gets it. */
 size_t clf_winograd_packed_bytes(const clf_winograd *plan);

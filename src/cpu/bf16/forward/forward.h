@@ -12,6 +12,7 @@
 #pragma once
 
 #include "cpu/bf16/box.h"
+#include "cpu/shared/parallel.h"
 
 enum { CLF_BF16_MOST_PHASES = 16 };
 
@@ -144,7 +145,7 @@ clf_tile_operand clf_bf16_take_chunk(const clf_bf16 *plan, const clf_bf16_chunk 
                                      const uint16_t *w, uint16_t *room);
 void clf_bf16_fetch_chunk(const clf_bf16 *plan, const clf_bf16_chunk *chunk, const uint16_t *w,
                           int64_t calls, clf_fetcher *fetcher);
-void clf_bf16_pack(const clf_bf16 *plan, const uint16_t *w, uint16_t *packed);
+clf_preparer clf_bf16_pack;
 
 /* run.c */
 void clf_bf16_run(const clf_bf16 *plan, const clf_nest_tensors *tensors, void *workspace);

@@ -162,7 +162,7 @@ size_t clf_bf16_weight_bytes(const clf_bf16 *plan) {
     return (size_t)(panels * clf_bf16_panel_halves(plan)) * sizeof(uint16_t);
 }
 
-/* The prepared weights, and then the threads' scratch. */
+/* The threads' scratch, and then the prepared weights. */
 size_t clf_bf16_workspace(const clf_bf16 *plan) {
     return (plan->choice.prepares ? clf_bf16_weight_bytes(plan) : 0) +
            clf_scratch_workspace(plan->threads, clf_bf16_carve_scratch(plan, NULL).bytes);

@@ -216,17 +216,14 @@ static void run_item(const void *data, int64_t number, clf_worker *worker) {
 
 void clf_bf16_run(const clf_bf16 *plan, const clf_nest_tensors *tensors, void *workspace) {
     run r = {plan, *tensors};
-    if (plan->choice.prepares) {
-        clf_bf16_pack(plan, tensors->w, workspace);
-        r.tensors.w = workspace;
-        workspace = (char *)workspace + clf_bf16_weight_bytes(plan);
-    }
-    clf_run_job(plan->cpu, &(clf_job){.run = run_item,
-                                      .data = &r,
-                                      .kernel = &plan->cpu->bf16->unit,
-                                      .items = plan->items,
-                                      .threads = plan->threads,
-                                      .math = plan->problem.math,
-                                      .scratch_bytes = clf_bf16_carve_scratch(plan, NULL).bytes,
-                                      .workspace = workspace});
+    clf_job job = {.run = run_item,
+                   .data = &r,
+                   .kernel = &plan->cpu->bf16->unit,
+                   .items = plan->items,
+                   .threads = plan->threads,
+                   .math = plan->problem.math,
+                   .scratch_bytes = clf_bf16_carve_scratch(plan, NULL).bytes,
+                   .workspace = workspace};
+    clf_prepare_and_run(plan->cpu, &job, plan->choice.prepares ? clf_bf16_pack : NULL, plan,
+                        &r.tensors.w);
 }

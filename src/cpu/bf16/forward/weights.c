@@ -171,9 +171,9 @@ static void pack_panel(const void *data, int64_t item, clf_worker *worker) {
     }
 }
 
-void clf_bf16_pack(const clf_bf16 *plan, const uint16_t *w, uint16_t *packed) {
-    packing work = {plan, w, NULL};
-    work.packed = packed;
+void clf_bf16_pack(const void *self, const void *w, void *packed) {
+    const clf_bf16 *plan = self;
+    packing work = {plan, w, packed};
     clf_run_job(plan->cpu, &(clf_job){.run = pack_panel,
                                       .data = &work,
                                       .items = plan->problem.groups * plan->total[CLF_PANELS],

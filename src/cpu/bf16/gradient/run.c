@@ -205,8 +205,7 @@ void clf_bf16_gradient_run(const clf_bf16_gradient *plan, const clf_nest_tensors
                    .scratch_bytes = clf_bf16_carve(plan, NULL).bytes,
                    .workspace = workspace};
     if (plan->parts > 1)
-        r.parts =
-            (float *)((char *)workspace + clf_scratch_workspace(job.threads, job.scratch_bytes));
+        r.parts = clf_after_scratch(&job);
     clf_run_job(plan->cpu, &job);
     if (plan->parts == 1)
         return;
