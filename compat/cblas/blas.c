@@ -3,7 +3,14 @@
 
 #include "product.h"
 
+#include <stdbool.h>
 #include <stdio.h>
+
+typedef struct product_shape {
+    int transpose_a, transpose_b, m, n, k, lda, ldb, ldc;
+    float alpha, beta;
+    int batch, stride_a, stride_b, stride_c;
+} product_shape;
 
 /* The program's or its BLAS's error handler, if there is one. */
 extern void xerbla_(const char *name, const int *argument, size_t name_length)
@@ -25,7 +32,7 @@ static bool is_transposition(int code) {
 
 static bool is_too_short(int leading, int rows) { return leading < 1 || leading < rows; }
 
-static int first_bad_argument(const product_shape *s) {
+static inline int first_bad_argument(const product_shape *s) {
     if (!is_transposition(s->transpose_a))
         return 1;
     if (!is_transposition(s->transpose_b))
@@ -45,18 +52,40 @@ static product_shape with_operands_exchanged(const product_shape *s) {
                            s->batch,       s->stride_b,    s->stride_a, s->stride_c};
 }
 
+static clf_matrix_desc matrix_of(int transpose, int leading, int batch_stride) {
+    return (clf_matrix_desc){CLF_BY_STRIDES, transpose == NO_TRANSPOSE ? 1 : leading,
+                             transpose == NO_TRANSPOSE ? leading : 1, batch_stride};
+}
+
+static inline clf_gemm_desc describe(const product_shape *s) {
+    return (clf_gemm_desc){.size = sizeof(clf_gemm_desc),
+                           .m = s->m,
+                           .n = s->n,
+                           .k = s->k,
+                           .batch = s->batch,
+                           .a = matrix_of(s->transpose_a, s->lda, s->stride_a),
+                           .b = matrix_of(s->transpose_b, s->ldb, s->stride_b),
+                           .c = matrix_of(NO_TRANSPOSE, s->ldc, s->stride_c),
+                           .dtype = CLF_FLOAT32,
+                           .math = CLF_MATH_STRICT,
+                           .alpha = s->alpha,
+                           .beta = s->beta};
+}
+
 /* A row-major product is the column-major one of the operands exchanged. */
-static inline void check_and_multiply(int layout, product_shape s, const float *a, const float *b,
-                                      float *c) {
+static inline __attribute__((always_inline)) void
+check_and_multiply(int layout, product_shape s, const float *a, const float *b, float *c) {
     if (layout == ROW_MAJOR)
         s = with_operands_exchanged(&s);
     int bad = layout != ROW_MAJOR && layout != COLUMN_MAJOR ? LAYOUT
               : s.batch < 0                                 ? BATCH
                                                             : first_bad_argument(&s);
-    if (bad != ALL_VALID)
+    if (bad != ALL_VALID) {
         complain(bad);
-    else if (s.m > 0 && s.n > 0 && s.batch > 0)
-        multiply(&s, layout == ROW_MAJOR ? b : a, layout == ROW_MAJOR ? a : b, c);
+    } else if (s.m > 0 && s.n > 0 && s.batch > 0) {
+        clf_gemm_desc gemm = describe(&s);
+        multiply(&gemm, layout == ROW_MAJOR ? b : a, layout == ROW_MAJOR ? a : b, c);
+    }
 }
 
 void cblas_sgemm_batch_strided(int layout, int transpose_a, int transpose_b, int m, int n, int k,

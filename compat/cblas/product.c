@@ -1,11 +1,9 @@
 /* BLAS products through clf_gemm_run(), on one device for the whole process. */
 #include "product.h"
 
-#include "blas.h"
-#include "cliffless.h"
-
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 /* Each thread has one, which only grows, so that steady calls allocate nothing. */
@@ -24,7 +22,7 @@ static void open_device(void) {
         opened = device;
 }
 
-static clf_device *the_device(void) {
+static inline clf_device *the_device(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!opened)
         pthread_once(&once, open_device);
@@ -47,11 +45,6 @@ static void *lend_workspace(void *user_data, size_t bytes, void *stream) {
     return larger->memory;
 }
 
-static clf_matrix_desc matrix_of(int transpose, int leading, int batch_stride) {
-    return (clf_matrix_desc){CLF_BY_STRIDES, transpose == NO_TRANSPOSE ? 1 : leading,
-                             transpose == NO_TRANSPOSE ? leading : 1, batch_stride};
-}
-
 /* With alpha 0 the operands are not read, and with beta 0 neither is C. */
 static void multiply_in_a_loop(const clf_gemm_desc *g, const float *a, const float *b, float *c) {
     int64_t depth = g->alpha == 0 ? 0 : g->k;
@@ -67,8 +60,8 @@ static void multiply_in_a_loop(const clf_gemm_desc *g, const float *a, const flo
     }
 }
 
-static bool library_multiplies(const clf_gemm_desc *gemm, const float *a, const float *b,
-                               float *c) {
+static inline bool library_multiplies(const clf_gemm_desc *gemm, const float *a, const float *b,
+                                      float *c) {
     static const clf_allocator allocator = {.size = sizeof allocator, .allocate = lend_workspace};
     return gemm->alpha != 0 && gemm->k > 0 &&
            clf_gemm_run(the_device(), gemm, a, b, c, &allocator) == CLF_OK;
@@ -76,25 +69,19 @@ static bool library_multiplies(const clf_gemm_desc *gemm, const float *a, const 
 
 /* BLAS has no way to report a failure. So a batch that the library refuses, as it does one whose
  * results overlap, goes a product at a time, and a plain loop is the last resort. */
-void multiply(const product_shape *s, const float *a, const float *b, float *c) {
-    clf_gemm_desc gemm = {.size = sizeof gemm,
-                          .m = s->m,
-                          .n = s->n,
-                          .k = s->k,
-                          .batch = s->batch,
-                          .a = matrix_of(s->transpose_a, s->lda, s->stride_a),
-                          .b = matrix_of(s->transpose_b, s->ldb, s->stride_b),
-                          .c = matrix_of(NO_TRANSPOSE, s->ldc, s->stride_c),
-                          .math = CLF_MATH_STRICT,
-                          .alpha = s->alpha,
-                          .beta = s->beta};
-    if (library_multiplies(&gemm, a, b, c))
-        return;
+static __attribute__((noinline)) void multiply_apart(clf_gemm_desc gemm, const float *a,
+                                                     const float *b, float *c) {
+    int64_t batch = gemm.batch;
     gemm.batch = 1;
-    for (ptrdiff_t i = 0; i < s->batch; i++) {
-        const float *own_a = s->k ? a + i * s->stride_a : a;
-        const float *own_b = s->k ? b + i * s->stride_b : b;
-        if (!library_multiplies(&gemm, own_a, own_b, c + i * s->stride_c))
-            multiply_in_a_loop(&gemm, own_a, own_b, c + i * s->stride_c);
+    for (int64_t i = 0; i < batch; i++) {
+        const float *own_a = gemm.k ? a + i * gemm.a.batch_stride : a;
+        const float *own_b = gemm.k ? b + i * gemm.b.batch_stride : b;
+        if (!library_multiplies(&gemm, own_a, own_b, c + i * gemm.c.batch_stride))
+            multiply_in_a_loop(&gemm, own_a, own_b, c + i * gemm.c.batch_stride);
     }
+}
+
+void multiply(const clf_gemm_desc *gemm, const float *a, const float *b, float *c) {
+    if (!library_multiplies(gemm, a, b, c))
+        multiply_apart(*gemm, a, b, c);
 }

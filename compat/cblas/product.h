@@ -1,14 +1,7 @@
-/* C = alpha * op(A) * op(B) + beta * C, column-major, with valid arguments and no size 0 but k. It
- * cannot fail. */
+/* C = alpha * A B + beta * C for a batch of float32 matrices with strides. Arguments are valid, and
+ * no size is 0 but k. An alpha of 0 means 0. It cannot fail. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "cliffless.h"
 
-typedef struct product_shape {
-    int transpose_a, transpose_b, m, n, k, lda, ldb, ldc;
-    float alpha, beta;
-    int batch, stride_a, stride_b, stride_c;
-} product_shape;
-
-void multiply(const product_shape *shape, const float *a, const float *b, float *c);
+void multiply(const clf_gemm_desc *gemm, const float *a, const float *b, float *c);

@@ -33,16 +33,26 @@ static clf_status check_matrices(const clf_gemm_desc *gemm, const void *a, const
     return CLF_OK;
 }
 
+static __attribute__((noinline)) clf_status run_with_a_plan(clf_device *device,
+                                                            const clf_gemm_desc *gemm,
+                                                            const void *a, const void *b, void *c,
+                                                            const clf_allocator *allocator) {
+    clf_run_args args = {.size = sizeof args, .x = a, .w = b, .out = c};
+    return clf_op_run(device, &(clf_op){sizeof(clf_op), .gemm = gemm}, NULL, &args, allocator);
+}
+
 clf_status clf_gemm_run(clf_device *device, const clf_gemm_desc *gemm, const void *a, const void *b,
                         void *c, const clf_allocator *allocator) {
     CLF_REQUIRE_POINTER(device);
     clf_gemm_desc own;
-    CLF_TRY(import_gemm(gemm, &own));
-    if (own.m == 0)
+    if (!gemm || gemm->size != sizeof own || !clf_gemm_is_plainly_complete(gemm)) {
+        CLF_TRY(import_gemm(gemm, &own));
+        gemm = &own;
+    }
+    if (gemm->m == 0)
         return CLF_OK;
-    CLF_TRY(check_matrices(&own, a, b, c));
-    if (device->multiply && device->multiply(device, &own, a, b, c))
+    CLF_TRY(check_matrices(gemm, a, b, c));
+    if (device->multiply && device->multiply(device, gemm, a, b, c))
         return CLF_OK;
-    clf_run_args args = {.size = sizeof args, .x = a, .w = b, .out = c};
-    return clf_op_run(device, &(clf_op){sizeof(clf_op), .gemm = &own}, NULL, &args, allocator);
+    return run_with_a_plan(device, gemm, a, b, c, allocator);
 }

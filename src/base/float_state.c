@@ -4,13 +4,15 @@
 
 #include <xmmintrin.h>
 
-enum { NO_TRAPS = 0x1f80, FLUSH_RESULTS = 0x8000, FLUSH_INPUTS_AND_RESULTS = 0x8040 };
+enum { FLAGS = 0x3f, NO_TRAPS = 0x1f80, FLUSH_RESULTS = 0x8000, FLUSH_INPUTS_AND_RESULTS = 0x8040 };
 
 bool clf_flushes_subnormals(void) { return _mm_getcsr() & FLUSH_RESULTS; }
 
 clf_float_state clf_float_state_enter(bool flush_subnormals) {
     clf_float_state saved = {.control = _mm_getcsr()};
-    _mm_setcsr(NO_TRAPS | (flush_subnormals ? FLUSH_INPUTS_AND_RESULTS : 0));
+    unsigned wanted = NO_TRAPS | (flush_subnormals ? FLUSH_INPUTS_AND_RESULTS : 0);
+    if ((saved.control & ~FLAGS) != wanted) /* a change takes as long as a tiny product */
+        _mm_setcsr(wanted);
     return saved;
 }
 

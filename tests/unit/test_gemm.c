@@ -1,6 +1,7 @@
 /* Matrix products through the public interface. Small integers make every right answer exact. */
 #include "base/arithmetic.h"
 #include "base/random.h"
+#include "core/gemm/gemm.h"
 #include "planning.h"
 
 #include <math.h>
@@ -187,6 +188,54 @@ TEST(bad_arguments_are_refused) {
     clf_device_close(device);
 }
 
+/* A valid product, in which a few fields may have been pushed to or past their limits. */
+static clf_gemm_desc draw_borderline(clf_random *random) {
+    static const int64_t numbers[] = {INT64_MIN, -1,      0,       1,         2,         3,
+                                      INT16_MAX, 1 << 15, 1 << 25, INT32_MAX, 1LL << 31, INT64_MAX};
+    static const float factors[] = {0, -2, 0x1p-140F, INFINITY, NAN};
+    clf_gemm_desc g = {sizeof g, 3, 2, 3, 1, .alpha = 1};
+    g.a = g.b = g.c = (clf_matrix_desc){CLF_BY_STRIDES, 1, 3, 0};
+    clf_matrix_desc *matrices[] = {&g.a, &g.b, &g.c};
+    int64_t *integers[] = {&g.m,
+                           &g.n,
+                           &g.k,
+                           &g.batch,
+                           &g.a.row_stride,
+                           &g.a.column_stride,
+                           &g.b.row_stride,
+                           &g.b.column_stride,
+                           &g.c.row_stride,
+                           &g.c.column_stride};
+    for (size_t i = 0; i < CLF_COUNT(integers); i++)
+        if (one_in(random, 5))
+            *integers[i] = numbers[clf_random_between(random, 0, CLF_COUNT(numbers) - 1)];
+    if (one_in(random, 5))
+        *(one_in(random, 2) ? &g.alpha : &g.beta) =
+            factors[clf_random_between(random, 0, CLF_COUNT(factors) - 1)];
+    int choice = (int)clf_random_between(random, -1, 9);
+    int field = (int)clf_random_between(random, 0, 15);
+    if (field < 3)
+        matrices[field]->layout = (clf_matrix_layout)choice;
+    g.dtype = field == 3 ? (clf_dtype)choice : g.dtype;
+    g.math = field == 4 ? (clf_math)choice : g.math;
+    return g;
+}
+
+TEST(the_quick_check_passes_only_what_the_full_one_leaves_alone) {
+    clf_random random = {9};
+    int passed = 0;
+    for (int i = 0; i < 50000; i++) {
+        clf_gemm_desc g = draw_borderline(&random), completed;
+        if (!clf_gemm_is_plainly_complete(&g))
+            continue;
+        passed++;
+        memcpy(&completed, &g, sizeof g);
+        assert_ok(clf_gemm_complete(&completed));
+        assert_memory_equal(&completed, &g, sizeof g);
+    }
+    assert_true(passed > 1000);
+}
+
 TEST(a_tuned_product_is_remembered) {
     for (int again = 0; again < 2; again++) {
         clf_device *device = open_cpu(2);
@@ -227,6 +276,7 @@ int main(void) {
         planning_test(strings_have_one_spelling),
         planning_test(bad_strings_are_refused),
         planning_test(bad_arguments_are_refused),
+        planning_test(the_quick_check_passes_only_what_the_full_one_leaves_alone),
         planning_test(a_tuned_product_is_remembered),
         planning_test(only_products_worth_it_call_on_other_threads),
     };

@@ -217,35 +217,37 @@ INLINE int64_t count_triples(int64_t rows, int64_t vectors) {
     return suits ? vectors / 3 - (vectors % 3 == 1) : vectors % 2;
 }
 
-void CLF_KERNEL(outer)(const clf_matrices *p) {
-    const void *nothing = p;
-    place at = {.last = (int)(p->columns % LANES),
-                .is_plain = p->alpha == 1 && p->beta == 0 && !p->bias && !p->clamps,
-                .upcoming = &nothing};
-    if (p->copy) {
-        multiply_and_copy(p, &at);
-        return;
-    }
-    bool is_one_tile = p->rows <= TALLEST && p->columns <= LANES;
-    if (p->depth <= CLF_SWEEP_DEPTH && !is_one_tile && p->column_pitch == PANEL && !p->bias &&
-        !p->clamps) {
-        CLF_KERNEL(sweep)(p);
-        return;
-    }
+APART void cover_all(const clf_matrices *p, place *at) {
     int64_t panels = p->columns / PANEL;
     if (p->upcoming_count > 0) {
         int64_t fetches = clf_ceil_div(p->rows, TILE_ROWS) * panels * (p->depth / UNROLL);
-        at.upcoming = p->upcoming;
-        at.pace = ((p->upcoming_count << FETCH_SHIFT) - 1) / clf_max(fetches, 1);
+        at->upcoming = p->upcoming;
+        at->pace = ((p->upcoming_count << FETCH_SHIFT) - 1) / clf_max(fetches, 1);
     }
     bool is_dense = p->column_pitch == PANEL;
     if (is_dense && p->rows <= 2)
-        cover(p, &at, WIDEST, false, p->columns / (WIDEST * LANES));
+        cover(p, at, WIDEST, false, p->columns / (WIDEST * LANES));
     if (is_dense && PANEL_VECTORS == 2)
-        cover(p, &at, 3, false, count_triples(p->rows, (p->columns - at.column) / LANES));
-    cover(p, &at, PANEL_VECTORS, false, (p->columns - at.column) / PANEL);
-    int vectors = (int)((p->columns - at.column) / LANES);
-    int joined = JOINS_PARTIAL && at.last > 0 ? vectors : 0;
-    cover(p, &at, vectors, false, vectors > joined);
-    cover(p, &at, joined + 1, true, at.last > 0);
+        cover(p, at, 3, false, count_triples(p->rows, (p->columns - at->column) / LANES));
+    cover(p, at, PANEL_VECTORS, false, (p->columns - at->column) / PANEL);
+    int vectors = (int)((p->columns - at->column) / LANES);
+    int joined = JOINS_PARTIAL && at->last > 0 ? vectors : 0;
+    cover(p, at, vectors, false, vectors > joined);
+    cover(p, at, joined + 1, true, at->last > 0);
+}
+
+void CLF_KERNEL(outer)(const clf_matrices *p) {
+    const void *nothing = p;
+    place at = {.tiles = 1,
+                .last = (int)(p->columns & (LANES - 1)),
+                .is_plain = p->alpha == 1 && p->beta == 0 && !p->bias && !p->clamps,
+                .upcoming = &nothing};
+    if (p->copy)
+        multiply_and_copy(p, &at);
+    else if (p->rows > 0 && p->rows <= TALLEST && p->columns > 0 && p->columns <= LANES)
+        tiles[p->rows - 1][at.last > 0][0](p, &at);
+    else if (p->depth <= CLF_SWEEP_DEPTH && p->column_pitch == PANEL && !p->bias && !p->clamps)
+        CLF_KERNEL(sweep)(p);
+    else
+        cover_all(p, &at);
 }
