@@ -2,6 +2,22 @@
 
 #include "base/arithmetic.h"
 
+clf_problem clf_swap_sides(const clf_problem *backward) {
+    clf_problem forward = *backward;
+    forward.direction = CLF_FORWARD;
+    forward.in_channels = backward->out_channels;
+    forward.out_channels = backward->in_channels;
+    forward.x = backward->y;
+    forward.y = backward->x;
+    forward.w.outer = backward->w.channel;
+    forward.w.channel = backward->w.outer;
+    for (int axis = 0; axis < CLF_AXES; axis++) {
+        forward.in[axis] = backward->out[axis];
+        forward.out[axis] = backward->in[axis];
+    }
+    return forward;
+}
+
 static int64_t phases_along(const clf_problem *p, int axis) {
     return clf_min(p->stride[axis], p->in[axis]);
 }
@@ -17,7 +33,6 @@ static bool slice_axis(const clf_problem *p, int axis, int64_t start, clf_phase 
     int64_t dilation = p->dilation[axis];
     int64_t tap_step = stride / clf_gcd(stride, dilation);
 
-    forward->in[axis] = p->out[axis];
     forward->out[axis] = clf_ceil_div(p->in[axis] - start, stride);
     forward->stride[axis] = 1;
     forward->y.axis[axis] = p->x.axis[axis] * stride;
@@ -41,15 +56,8 @@ static bool slice_axis(const clf_problem *p, int axis, int64_t start, clf_phase 
 }
 
 clf_phase clf_phase_of(const clf_problem *backward, int64_t index) {
-    clf_phase phase = {.forward = *backward};
+    clf_phase phase = {.forward = clf_swap_sides(backward)};
     clf_problem *forward = &phase.forward;
-    forward->direction = CLF_FORWARD;
-    forward->in_channels = backward->out_channels;
-    forward->out_channels = backward->in_channels;
-    forward->x = backward->y;
-    forward->y = backward->x;
-    forward->w.outer = backward->w.channel;
-    forward->w.channel = backward->w.outer;
     for (int axis = CLF_AXES - 1; axis >= 0; axis--) {
         if (!slice_axis(backward, axis, index % phases_along(backward, axis), &phase))
             forward->in_channels = 0;

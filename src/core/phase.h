@@ -14,5 +14,9 @@ typedef struct clf_phase {
     int64_t w_offset, out_offset, residual_offset;
 } clf_phase;
 
+/* The first step of every such rewrite: a forward problem that reads y and writes x, with the
+ * weights' channels transposed. The filter, strides and padding are still the caller's to adapt. */
+clf_problem clf_swap_sides(const clf_problem *backward);
+
 int64_t clf_phase_count(const clf_problem *backward);
 clf_phase clf_phase_of(const clf_problem *backward, int64_t index);

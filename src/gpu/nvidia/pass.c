@@ -15,7 +15,6 @@ static void fold_axis(const clf_problem *p, int axis, clf_pass *pass) {
     int64_t shift = (p->pad[axis] % stride + stride) % stride;
     int64_t zeros = p->filter[axis] + stride - shift <= taps * stride ? stride - shift : 0;
     shift = (shift + zeros) % stride;
-    forward->in[axis] = p->out[axis];
     forward->out[axis] = clf_ceil_div(p->in[axis] + shift, stride);
     forward->filter[axis] = taps;
     forward->stride[axis] = 1;
@@ -51,13 +50,8 @@ static void fold_phases(const clf_problem *p, clf_pass *pass) {
     clf_problem *forward = &pass->forward;
     int64_t phases = clf_volume(p->stride);
     bool channels_last = p->x.channel == 1;
-    forward->direction = CLF_FORWARD;
-    forward->in_channels = p->out_channels;
-    forward->out_channels = p->in_channels * phases;
-    forward->x = p->y;
-    forward->y = p->x;
-    forward->w.outer = p->w.channel;
-    forward->w.channel = p->w.outer;
+    *forward = clf_swap_sides(p);
+    forward->out_channels *= phases;
     pass->phases.order.inner_channels = clf_tc_divisor_of(channels_last ? p->in_channels : 1);
     pass->phases.order.length = (int32_t)forward->out_channels;
     pass->phases.inner = clf_tc_divisor_of(channels_last ? 1 : phases);

@@ -1,4 +1,5 @@
 /* Strided backward-data as one forward problem, whose phases each take a part of its filter. */
+#include "core/phase.h"
 #include "cpu/bf16/forward/forward.h"
 
 /* The taps that reach position `start` and every stride's after it, as a forward filter. */
@@ -20,7 +21,6 @@ static void widen_axis(const clf_problem *backward, int axis, clf_problem *forwa
         before = a.taps ? clf_max(before, a.pad) : before;
         after = a.taps ? clf_max(after, a.taps - a.pad) : after;
     }
-    forward->in[axis] = backward->out[axis];
     forward->out[axis] = backward->in[axis] / stride;
     forward->filter[axis] = before + after;
     forward->pad[axis] = before;
@@ -59,14 +59,7 @@ const char *clf_bf16_phases_objection(const clf_problem *backward) {
 
 void clf_bf16_pose_phases(clf_bf16 *plan, const clf_problem *backward) {
     clf_problem *forward = &plan->problem;
-    *forward = *backward;
-    forward->direction = CLF_FORWARD;
-    forward->in_channels = backward->out_channels;
-    forward->out_channels = backward->in_channels;
-    forward->x = backward->y;
-    forward->y = backward->x;
-    forward->w.outer = backward->w.channel;
-    forward->w.channel = backward->w.outer;
+    *forward = clf_swap_sides(backward);
     for (int axis = 0; axis < CLF_AXES; axis++)
         widen_axis(backward, axis, forward);
     plan->phase_count = clf_volume(backward->stride);

@@ -1,6 +1,7 @@
 /* Forward and backward-data of few channels or narrow groups (kernels/band.h). */
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "core/phase.h"
 #include "core/plan.h"
 #include "gpu/nvidia/bands/panels.h"
 #include "gpu/nvidia/check.h"
@@ -39,19 +40,11 @@ static bool can_spread(const clf_problem *p) {
 /* Backward-data runs the filter backwards over dy, as if a stride had put zeros between its pixels.
  */
 static clf_problem as_forward(const clf_problem *p, int64_t *w_offset) {
-    clf_problem f = *p;
     *w_offset = 0;
     if (p->direction == CLF_FORWARD)
-        return f;
-    f.in_channels = p->out_channels;
-    f.out_channels = p->in_channels;
-    f.x = p->y;
-    f.y = p->x;
-    f.w.outer = p->w.channel;
-    f.w.channel = p->w.outer;
+        return *p;
+    clf_problem f = clf_swap_sides(p);
     for (int axis = 0; axis < CLF_AXES; axis++) {
-        f.in[axis] = p->out[axis];
-        f.out[axis] = p->in[axis];
         f.stride[axis] = 1;
         f.pad[axis] = (p->filter[axis] - 1) * p->dilation[axis] - p->pad[axis];
         f.w.axis[axis] = -p->w.axis[axis];

@@ -1,6 +1,7 @@
 /* Pointwise layers with few channels (kernels/thin.h). */
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "core/phase.h"
 #include "core/plan.h"
 #include "gpu/nvidia/adder.h"
 #include "gpu/nvidia/check.h"
@@ -41,15 +42,7 @@ static clf_thin_tensor tensor_of(const clf_problem *p, const clf_strides *s, int
 static const char *lay_out(const clf_gpu *gpu, const clf_problem *problem, state *self) {
     if (clf_volume(problem->filter) > 1)
         return "is only for pointwise layers";
-    clf_problem p = *problem;
-    if (p.direction == CLF_BACKWARD_DATA) {
-        p.in_channels = problem->out_channels;
-        p.out_channels = problem->in_channels;
-        p.x = problem->y;
-        p.y = problem->x;
-        p.w.outer = problem->w.channel;
-        p.w.channel = problem->w.outer;
-    }
+    clf_problem p = problem->direction == CLF_BACKWARD_DATA ? clf_swap_sides(problem) : *problem;
     p = clf_problem_join_axes(&p);
     bool planes = self->has_planes = p.x.axis[2] == 1 && p.y.axis[2] == 1;
     if (p.groups > 1 || !clf_is_one_pointwise_row(&p) ||
