@@ -22,10 +22,15 @@ set(dots --solver dots --repeats 4
     n1,c1030,1x1,k37,f1,bias,silu n3,c70,2x3,k300,f1,fp16,nhwc,residual,relu
     n2,c96,3,k520,f1,g2,bf16,bwd-data n2,c33,4x5,k9,f1,s2,beta=0.5
     n2,c5000,1,k3,f1,transposed)
+# Whole planes whose packs make a tile wider than the block.
+set(wide_tiles --with tile=392 --repeats 8
+    batchnorm,n37,c24,7x7,bf16,weight,bias,running,save,residual,relu
+    batchnorm,n9,c6,14x14,bf16,weight,bwd,dx,dw,dbias
+    batchnorm,n3,c16,7x7,bf16,inference,weight,bias)
 set(devices opencl cuda)
 set(labels opencl gpu)
 foreach(device label IN ZIP_LISTS devices labels)
-    foreach(suite winograd winograd_parts float32 pairs dots)
+    foreach(suite winograd winograd_parts float32 pairs dots wide_tiles)
         cliffless_test(conformance_${device}_${suite} LABELS ${label}
                        COMMAND conformance --device ${device} ${${suite}})
     endforeach()

@@ -30,6 +30,11 @@ typedef struct clf_norm_launch {
     int64_t parts;                         /* that it finds or leaves in the workspace */
 } clf_norm_launch;
 
+/* What stands in for a tile when the tensors turn out not to be aligned for packs. */
+static inline int64_t clf_norm_scalar_tile(const clf_norm_sizes *sizes, int64_t tile) {
+    return tile > CLF_NORM_THREADS ? CLF_NORM_THREADS / sizes->members * sizes->members : tile;
+}
+
 /* Returns how many there are. */
 int clf_norm_launches(const clf_norm_sizes *sizes, clf_config config,
                       clf_norm_launch launches[CLF_NORM_MOST_LAUNCHES]);

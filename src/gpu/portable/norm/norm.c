@@ -103,7 +103,10 @@ static clf_norm_parameters describe(const clf_problem *problem, const clf_norm_s
 static void describe_all(const clf_plan *plan, const clf_norm_sizes *s, int64_t pack,
                          clf_norm_parameters *parameters) {
     clf_norm_launch launches[CLF_NORM_MOST_LAUNCHES];
-    int count = clf_norm_launches(s, plan->candidate.config, launches);
+    clf_config config = plan->candidate.config;
+    if (pack == 1)
+        config.value[CLF_NORM_TILE] = (int32_t)clf_norm_scalar_tile(s, config.value[CLF_NORM_TILE]);
+    int count = clf_norm_launches(s, config, launches);
     for (int i = 0; i < count; i++)
         parameters[i] = describe(&plan->problem, s, &launches[i], pack);
     if (count == 3)

@@ -50,12 +50,14 @@ static void offer_tile(const search *at, int64_t tile) {
     int64_t held = (int64_t)at->gpu->device.threads * clf_norm_resident(s);
     int64_t whole = s->images * clf_ceil_div(s->channels, tile);
     /* A thread adds its rounds up in order. */
-    int64_t most_values =
-        CLF_NORM_THREADS / tile * CLF_NORM_IN_FLIGHT(1) * clf_longest_plain_sum(CLF_FLOAT32);
+    int64_t most_values = CLF_NORM_THREADS / clf_norm_scalar_tile(s, tile) * CLF_NORM_IN_FLIGHT(1) *
+                          clf_longest_plain_sum(CLF_FLOAT32);
     int64_t fewest = clf_max(clf_ceil_div(s->runs * s->run_length, most_values), 1), tried = 0;
     for (int64_t quarters = 0; quarters <= 4 * MOST_WAVES; quarters += clf_max(quarters, 1)) {
         clf_norm_launch grid = {.images = s->images, .tile = tile};
         cut(s, clf_max(fewest, held * quarters / 4 / whole), &grid);
+        if (tile > CLF_NORM_THREADS && grid.bundles > 1)
+            return;
         if (grid.bundles * grid.pieces == tried)
             continue;
         tried = grid.bundles * grid.pieces;
@@ -78,6 +80,8 @@ void clf_offer_norm_divisions(const clf_gpu *gpu, const clf_problem *problem,
     }
     int64_t unit = s->channels_last ? s->pack : 1;
     int64_t sets = unit / clf_gcd(unit, s->members) * s->members;
+    if (s->is_flat && sets > CLF_NORM_THREADS && sets <= CLF_NORM_WIDEST_TILE(s->pack))
+        offer_tile(&at, sets);
     bool is_offered[CLF_NORM_THREADS + 1] = {false};
     for (int64_t times = 1; times <= CLF_NORM_THREADS; times *= 2) {
         int64_t evenly = clf_ceil_div(s->channels, clf_ceil_div(s->channels, unit * times));

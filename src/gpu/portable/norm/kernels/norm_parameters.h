@@ -8,6 +8,9 @@
     ((channels_last) && (pack) == 8 ? 2 : (channels_last) || (backward) ? 3 : 4)
 #define CLF_NORM_IN_FLIGHT(pack) ((pack) == 1 ? 8 : 4)
 
+/* Only whole flat planes, in one launch, make a tile of more channels than there are threads. */
+#define CLF_NORM_WIDEST_TILE(channels_in_pack) ((channels_in_pack) > 1 ? 512 : CLF_NORM_THREADS)
+
 /* What both kernels know of the problem. */
 typedef struct clf_norm_formula {
     clf_finishing finishing; /* of which the activation, the two flags and the type count */

@@ -40,6 +40,19 @@ FUNCTION unsigned set_of(const clf_norm_parameters *p, unsigned channel) {
     return channel;
 }
 
+/* Each of a tile's channels has a line, but for those of a flat plane, which share one. */
+FUNCTION unsigned line_of(const clf_norm_parameters *p, const share *s, unsigned channel) {
+    return CHANNELS_LAST && p->is_flat ? set_of(p, channel) - set_of(p, s->first_channel)
+                                       : channel - s->first_channel;
+}
+
+/* Between the passes each line has one thread. This is the first of its channels in the tile. */
+FUNCTION unsigned own_channel(const clf_norm_parameters *p, const share *s) {
+    if (!CHANNELS_LAST || !p->is_flat || THREAD == 0)
+        return s->first_channel + THREAD;
+    return (set_of(p, s->first_channel) + THREAD) * p->members.size;
+}
+
 /* What the caller gave for one channel, as stored. Converting it would wait for each load. */
 typedef struct given {
     unsigned weight, bias, mean, spread;
@@ -82,7 +95,7 @@ FUNCTION void sum_tile(const clf_norm_parameters *p, const share *s, const memor
     sums own[OWN];
     UNROLLED
     for (int j = 0; j < OWN; j++) {
-        centre[j] = BACKWARD && is_active ? lines[s->lane * OWN + j].centre : 0;
+        centre[j] = BACKWARD && is_active ? lines[line_of(p, s, s->channel + j)].centre : 0;
         own[j] = no_sums();
     }
     if (is_active)
@@ -94,7 +107,7 @@ FUNCTION void sum_tile(const clf_norm_parameters *p, const share *s, const memor
         UNROLLED
         for (int j = 0; j < OWN; j++) {
 #if BACKWARD
-            own[j].weighted *= lines[s->lane * OWN + j].of_x;
+            own[j].weighted *= lines[line_of(p, s, s->channel + j)].of_x;
 #endif
             m->totals[s->lane * OWN + j] = own[j];
         }
@@ -234,7 +247,7 @@ FUNCTION void gather_channels(const clf_norm_parameters *p, const share *s, cons
 #endif
 }
 
-/* Gives the thread of each of the tile's channels its set's sums. */
+/* Gives the thread of each line its set's sums. */
 FUNCTION sums gather_sets(const clf_norm_parameters *p, const share *s, const memory *m) {
     unsigned first = set_of(p, s->first_channel), members = p->members.size;
     unsigned last = set_of(p, s->first_channel + s->tile_channels - 1);
@@ -244,7 +257,7 @@ FUNCTION sums gather_sets(const clf_norm_parameters *p, const share *s, const me
     if (THREAD < count)
         m->totals[THREAD] = total;
     BARRIER();
-    return m->totals[smaller(set_of(p, s->first_channel + THREAD), last) - first];
+    return m->totals[smaller(set_of(p, own_channel(p, s)), last) - first];
 }
 
 /* Forward, `other` is the residual, and `first` and `second` are the running statistics. Backward
@@ -255,7 +268,7 @@ KERNEL(CLF_NORM_THREADS, CLF_NORM_RESIDENT(CHANNELS_LAST, BACKWARD, PACK))
 normalise(BUFFER(x), BUFFER(other), BUFFER(out), BUFFER(w), BUFFER(bias), BUFFER(mean),
           BUFFER(deviation), BUFFER(first), BUFFER(second), BUFFER(workspace),
           const clf_norm_parameters parameters) {
-    SHARED sums exchange[OWN * CLF_NORM_THREADS / 2], totals[CLF_NORM_THREADS];
+    SHARED sums exchange[OWN * CLF_NORM_THREADS / 2], totals[CLF_NORM_WIDEST_TILE(OWN)];
     SHARED line lines[CLF_NORM_THREADS];
     const clf_norm_parameters *p = &parameters;
     RELEASE_NEXT_KERNEL();
@@ -274,9 +287,8 @@ normalise(BUFFER(x), BUFFER(other), BUFFER(out), BUFFER(w), BUFFER(bias), BUFFER
                 exchange,
                 totals};
     share s = share_of(p);
-    /* Between the passes, each of the tile's channels has one thread. */
-    unsigned channel = s.first_channel + THREAD;
-    bool has_channel = THREAD < s.tile_channels;
+    unsigned channel = own_channel(p, &s);
+    bool has_channel = channel - s.first_channel < s.tile_channels;
     given g = {0, 0, 0, 0};
     AWAIT_INPUTS();
     if (has_channel && p->steps & ((BACKWARD ? CLF_NORM_STEP_SUM : 0) | CLF_NORM_STEP_APPLY))
@@ -287,9 +299,9 @@ normalise(BUFFER(x), BUFFER(other), BUFFER(out), BUFFER(w), BUFFER(bias), BUFFER
         BARRIER();
     }
     sum_tile(p, &s, &m, lines);
-    if (p->steps == CLF_NORM_STEP_SUM && has_channel)
-        m.partials[(clf_offset)(s.image * p->parts + s.part) * p->channels + channel] =
-            totals[THREAD];
+    if (p->steps == CLF_NORM_STEP_SUM && THREAD < s.tile_channels)
+        m.partials[(clf_offset)(s.image * p->parts + s.part) * p->channels + s.first_channel +
+                   THREAD] = totals[THREAD];
     gather_channels(p, &s, &m);
     sums set = gather_sets(p, &s, &m);
     bool applies = p->steps & CLF_NORM_STEP_APPLY;
@@ -312,6 +324,6 @@ normalise(BUFFER(x), BUFFER(other), BUFFER(out), BUFFER(w), BUFFER(bias), BUFFER
     line own[OWN];
     UNROLLED
     for (int j = 0; j < OWN; j++)
-        own[j] = lines[s.lane * OWN + j];
+        own[j] = lines[line_of(p, &s, s.channel + j)];
     apply_share(p, &s, own, m.x, m.other, m.out);
 }
