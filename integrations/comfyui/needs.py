@@ -14,6 +14,10 @@ MOST_SHAPES = 64
 Shape = tuple[int, ...]
 
 
+def _key(x: Tensor) -> tuple[Shape, torch.dtype]:
+    return tuple(x.shape[1:]), x.dtype
+
+
 def _growth(seen: Shape, asked: Shape) -> float | None:
     """Memory is taken to grow in step with each axis, and not to shrink. One frame says nothing of
     several, which a video decoder treats in another way."""
@@ -38,9 +42,13 @@ class Needs:
         ]
         return min([self._stock_estimate(shape, dtype), *bounds])
 
+    def measured(self, x: Tensor) -> float:
+        """For the whole batch, or 0."""
+        return len(x) * self._peaks.get(_key(x), 0)
+
     def learn(self, method: Callable[..., Any], x: Tensor, *args: Any, **kwargs: Any) -> Any:
         """Makes the call, and measures the first of each shape."""
-        key = (tuple(x.shape[1:]), x.dtype)
+        key = _key(x)
         try:
             if key in self._peaks or len(self._peaks) >= MOST_SHAPES or not x.numel():
                 return method(x, *args, **kwargs)

@@ -3,47 +3,50 @@ the weights, and the model is optimised only while that copy runs."""
 
 import copy
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import partial
+from itertools import count
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from .fusing import fusing
 from .needs import Needs
 
 _DIRECTIONS = ("decode", "encode")
+# Bytes for each value of an image: ComfyUI rescales it in float32, through a few copies.
+_RESCALING_BYTES = 20
+
+Method = Callable[..., Any]
 
 
 class _Copy:
     """Marks what has been through a node."""
 
 
-def _copy_running_in(
-    context: Callable[[Any], AbstractContextManager[None]], original: Any, *methods: str
-) -> Any:
+def _copy_with(original: Any, **wrappers: Method) -> Any:
+    """Each wrapper takes the copy, then the method of its name, then that one's arguments."""
     kind = type(original)
 
-    def wrapped(name: str) -> Callable[..., Any]:
+    def wrapped(name: str) -> Method:
         def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-            with context(self):
-                return getattr(kind, name)(self, *args, **kwargs)
+            return wrappers[name](self, partial(getattr(kind, name), self), *args, **kwargs)
 
         return method
 
     made = copy.copy(original)
-    made.__class__ = type(kind.__name__, (kind, _Copy), {name: wrapped(name) for name in methods})
+    made.__class__ = type(kind.__name__, (kind, _Copy), {name: wrapped(name) for name in wrappers})
     return made
 
 
 @contextmanager
-def _watched(model: nn.Module, name: str, needs: Needs) -> Iterator[None]:
+def _watched(model: nn.Module, name: str, watcher: Method) -> Iterator[None]:
     """Stands in for that method, which ComfyUI calls once it has placed the weights."""
     own, method = vars(model).get(name), getattr(model, name)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         with fusing(model):
-            return needs.learn(method, *args, **kwargs)
+            return watcher(method, *args, **kwargs)
 
     vars(model)[name] = call
     try:
@@ -54,11 +57,37 @@ def _watched(model: nn.Module, name: str, needs: Needs) -> Iterator[None]:
             vars(model)[name] = own
 
 
-@contextmanager
-def _vae_running(decoding: Needs, encoding: Needs, vae: Any) -> Iterator[None]:
-    model = vae.first_stage_model
-    with _watched(model, "decode", decoding), _watched(model, "encode", encoding):
-        yield
+def _running(
+    name: str, needs: Needs, vae: Any, method: Method, /, *args: Any, **kwargs: Any
+) -> Any:
+    with _watched(vae.first_stage_model, name, needs.learn):
+        return method(*args, **kwargs)
+
+
+def _decoding_whole(needs: Needs, vae: Any, method: Method, /, *args: Any, **kwargs: Any) -> Any:
+    """ComfyUI rescales an image on its output device, which on the CPU can take longer than the
+    decode. So that device is the decoder's, if the memory that it has just freed is enough."""
+    latents, destination, calls = (*args, *kwargs.values())[0], vae.output_device, count()
+
+    def decode(own: Method, x: Tensor, /, *args: Any, **kwargs: Any) -> Any:
+        is_whole = (
+            not next(calls) and x.shape == latents.shape
+        )  # and not a tile, or part of a batch
+        image = needs.learn(own, x, *args, **kwargs)
+        if is_whole and image.numel() * _RESCALING_BYTES <= needs.measured(x):
+            vae.output_device = image.device
+        return image
+
+    try:
+        with _watched(vae.first_stage_model, "decode", decode):
+            return method(*args, **kwargs).to(destination)
+    finally:
+        vae.output_device = destination
+
+
+def _upscaling(upscaler: Any, method: Method, /, *args: Any, **kwargs: Any) -> Any:
+    with fusing(upscaler.model):
+        return method(*args, **kwargs)
 
 
 class OptimizeVAE:
@@ -78,8 +107,13 @@ class OptimizeVAE:
         if not (isinstance(model, nn.Module) and all(hasattr(model, n) for n in _DIRECTIONS)):
             raise ValueError("This VAE holds no model that encodes and decodes")
         decoding, encoding = Needs(vae.memory_used_decode), Needs(vae.memory_used_encode)
-        methods = (*_DIRECTIONS, *(f"{name}_tiled" for name in _DIRECTIONS))
-        made = _copy_running_in(partial(_vae_running, decoding, encoding), vae, *methods)
+        made = _copy_with(
+            vae,
+            decode=partial(_decoding_whole, decoding),
+            decode_tiled=partial(_running, "decode", decoding),
+            encode=partial(_running, "encode", encoding),
+            encode_tiled=partial(_running, "encode", encoding),
+        )
         made.memory_used_decode, made.memory_used_encode = decoding.estimate, encoding.estimate
         return (made,)
 
@@ -99,4 +133,4 @@ class OptimizeUpscaler:
             return (upscale_model,)
         if not isinstance(getattr(upscale_model, "model", None), nn.Module):
             raise ValueError("This upscale model holds no PyTorch module")
-        return (_copy_running_in(lambda own: fusing(own.model), upscale_model, "__call__"),)
+        return (_copy_with(upscale_model, __call__=_upscaling),)

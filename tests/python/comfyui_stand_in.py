@@ -63,19 +63,24 @@ class VAE:
         self.first_stage_model, self.vae_dtype = Autoencoder(), torch.float32
         self.memory_used_decode = lambda shape, dtype: 10**5 * shape[2] * shape[3]
         self.memory_used_encode = lambda shape, dtype: 10**4 * shape[2] * shape[3]
-        self.asked_for = []
+        self.asked_for, self.rescaled_on = [], []
+        self.output_device, self.images_at_once = torch.device("cpu"), 9
+
+    def decoded(self, z):
+        image = self.first_stage_model.decode(z.to(self.vae_dtype)).to(self.output_device)
+        self.rescaled_on.append(image.device.type)
+        return image.float() / 2
 
     def decode(self, z):
         self.asked_for.append(self.memory_used_decode(z.shape, self.vae_dtype))
         try:
-            return self.first_stage_model.decode(z.to(self.vae_dtype))
+            return torch.cat([self.decoded(each) for each in z.split(self.images_at_once)])
         except torch.OutOfMemoryError:
             pass
         return self.decode_tiled(z)
 
     def decode_tiled(self, z):
-        tiles = z.to(self.vae_dtype).split(8, 2)
-        return torch.cat([self.first_stage_model.decode(tile) for tile in tiles], 2)
+        return torch.cat([self.decoded(tile) for tile in z.split(8, 2)], 2)
 
     def encode(self, x):
         self.asked_for.append(self.memory_used_encode(x.shape, self.vae_dtype))

@@ -116,6 +116,28 @@ def test_running_out_of_memory_ends_in_tiles(through):
     assert ours.memory_used_decode(z.shape, z.dtype) != learned
 
 
+def test_a_whole_image_is_rescaled_where_it_was_decoded(through):
+    vae, z = VAE(), torch.randn(2, 4, 16, 16)
+    vae.output_device = elsewhere = torch.device("meta")
+    vae.first_stage_model.decoder.insert(3, torch.nn.AvgPool2d(2))
+    ours = through("VAE", vae)
+
+    def places(latents=z):
+        vae.rescaled_on.clear()
+        assert ours.decode(latents).device == ours.output_device == elsewhere
+        return vae.rescaled_on
+
+    assert places() == ["cpu"]
+    ours.images_at_once = 1
+    assert places() == ["meta", "meta"]
+    block = vae.first_stage_model.decoder[1]
+    block.most_pixels = 8 * 16
+    assert places(z[:1]) == ["meta", "meta"]
+    block.most_pixels = None
+    vae.first_stage_model.decoder.append(torch.nn.Upsample(scale_factor=16))  # most of its need
+    assert places(z[:1]) == ["meta"]
+
+
 def test_the_estimate_follows_what_was_measured(through):
     vae, z = VAE(), torch.randn(1, 4, 32, 32)
     ours = through("VAE", vae)
