@@ -25,15 +25,23 @@ static void add_gather(const norm_costs *c, int64_t teams, int64_t entries, bool
     block->issuing += trips * c->gather_issue * (double)(teams * size) / CLF_NORM_THREADS;
 }
 
+/* Of the values, those that are stored alone, at the ends of runs. */
+static double ragged_share(const clf_norm_sizes *s) {
+    int64_t ragged = s->channels_last ? 0 : s->pack - clf_gcd(s->run_length, s->pack);
+    return (double)ragged / (double)s->run_length;
+}
+
 static cycles block_cycles(const norm_costs *c, const clf_norm_sizes *s, unsigned steps,
                            int64_t tile, const clf_norm_block *b) {
-    bool sums = steps & CLF_NORM_STEP_SUM;
-    double passes = sums + (steps & CLF_NORM_STEP_APPLY && s->has_output);
+    bool sums = steps & CLF_NORM_STEP_SUM, writes = steps & CLF_NORM_STEP_APPLY && s->has_output;
+    double passes = sums + writes;
     double rounds =
         (double)clf_ceil_div(b->bundle_runs * b->slots, CLF_NORM_IN_FLIGHT(s->pack) * b->depth);
     double busy = (double)clf_round_up(b->lanes * b->depth, 32) / CLF_NORM_THREADS;
     cycles block = {c->start + passes * rounds * c->round_trip,
                     c->block_issue + passes * rounds * c->round_issue * busy};
+    if (writes)
+        block.waiting += rounds * c->ragged_trip * ragged_share(s);
     if (sums)
         block.waiting += levels(b->depth) * (s->channels_last ? c->wide_level : c->level);
     if (steps & CLF_NORM_STEP_STATISTICS)
@@ -65,10 +73,8 @@ static double traffic(const norm_costs *c, const clf_gpu *gpu, const clf_problem
         return bytes;
     double between = steps & CLF_NORM_STEP_SUM ? read * running_share : read;
     double found = s->sums ? clf_fmin(1, c->cache * gpu->device.threads / between) : 0;
-    int64_t ragged = s->channels_last ? 0 : s->pack - clf_gcd(s->run_length, s->pack);
     return bytes + read * (1 - found * (1 - c->cached_byte)) +
-           tensor * (1 + problem->epilogue.residual +
-                     c->ragged_byte * (double)ragged / (double)s->run_length);
+           tensor * (1 + problem->epilogue.residual + c->ragged_byte * ragged_share(s));
 }
 
 static double launch_seconds(const norm_costs *c, const clf_gpu *gpu, const clf_problem *problem,
