@@ -245,7 +245,7 @@ typedef struct clf_conv_desc {
 
     /* The rest is for the forward pass alone: see docs/fusion.md. The parts of the input are
      * joined, turned into input_activation(x * factor * scale + shift), upsampled, and then padded.
-     * `input` and `in_channels` are the sizes once joined. */
+     * `input` and `in_channels` are the sizes once joined. All parts have x's layout or strides. */
     clf_activation input_activation; /* any but CLF_CLAMP */
     float input_negative_slope;
     clf_padding padding;
@@ -472,10 +472,14 @@ enum {
     CLF_NORM_DW = 1 << 8,
     CLF_NORM_DBIAS = 1 << 9,
 
-    /* With CLF_NORM_SAVE_STATISTICS, in group and instance norm: those are all that is written. */
+    /* In group and instance norm, with statistics or tables: those are all that is written. */
     CLF_NORM_NO_OUTPUT = 1 << 10,
     /* RMS norm: the mean square is raised to `epsilon`, and not by it. */
-    CLF_NORM_EPSILON_IS_FLOOR = 1 << 11
+    CLF_NORM_EPSILON_IS_FLOOR = 1 << 11,
+    /* With CLF_NORM_NO_OUTPUT, in place of the statistics: writes the `scale` and `shift` that make
+     * this norm a convolution's prologue, to `inverse_deviation` and `mean`. Each has one element
+     * for each image and channel. */
+    CLF_NORM_SAVE_TABLES = 1 << 12
 };
 
 /* y = activation((x - mean) * inverse_deviation * w + bias + residual)

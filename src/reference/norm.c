@@ -186,6 +186,22 @@ static clf_expected forward(clf_oracle *o, place at) {
     return y;
 }
 
+static clf_expected table_entry(clf_oracle *o, clf_role role, place at) {
+    const memo *m = memo_for(o, at);
+    double scale = inverse_deviation_of(o, m->variance) * weight(o, at.c);
+    clf_expected entry = {0};
+    if (role == CLF_INVERSE_DEVIATION) {
+        add(&entry, scale);
+        return entry;
+    }
+    add(&entry, -m->mean * scale);
+    entry.magnitude += mean_of(m).magnitude * __builtin_fabs(scale);
+    entry.energy += m->variance * scale * scale;
+    if (o->problem->epilogue.bias)
+        add(&entry, clf_reference_at(&o->tensor[CLF_BIAS], at.c));
+    return entry;
+}
+
 static clf_expected data_gradient(clf_oracle *o, place at) {
     double scale = given_inverse_deviation(o, at);
     clf_expected dx = {0};
@@ -210,6 +226,8 @@ static clf_expected running(const clf_oracle *o, clf_role role, int64_t c, clf_e
 static clf_expected element(clf_oracle *o, clf_role role, const int64_t *index) {
     const clf_norm_problem *p = &o->problem->norm;
     place at = {index[0], index[1] * p->channels + index[2], index[CLF_DIMENSIONS - 1]};
+    if (p->saves_tables)
+        return table_entry(o, role, at);
     double count = volume(set_box(p, at));
     clf_expected single = {0};
     switch (role) {

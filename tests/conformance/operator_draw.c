@@ -95,8 +95,10 @@ void draw_norm(clf_random *random, double most_elements, char text[CLF_CONV_TEXT
         maybe(random, 2, text, one_in(random, 2) ? "eps=1e-6" : "eps=0.001");
         if (method == CLF_RMS_NORM)
             maybe(random, 3, text, "floor");
-        if ((method == CLF_GROUP_NORM || method == CLF_INSTANCE_NORM) && one_in(random, 8)) {
-            clf_append(text, ",save,no-output");
+        if ((method == CLF_GROUP_NORM || method == CLF_INSTANCE_NORM) && one_in(random, 5)) {
+            static const char *const kept[] = {"save", "save", "tables", "tables,bias",
+                                               "tables,weight,bias"};
+            clf_append(text, ",no-output,%s", kept[pick(random, 0, CLF_COUNT(kept) - 1)]);
             continue;
         }
         if (!one_in(random, 4))
@@ -208,6 +210,15 @@ static void append_fusion(clf_random *random, int rank, char *text) {
         append_random_axes(random, ",up", 1 + one_in(random, 2), 2, rank, text);
 }
 
+/* The first axis outermost, as a video that has been through a 2-D layer lies. */
+static void append_frame_strides(int64_t channels, const int64_t *size, int rank, char *text) {
+    int64_t plane = (rank > 1 ? size[1] : 1) * (rank > 2 ? size[2] : 1);
+    int64_t strides[] = {size[0] * channels * plane, plane, channels * plane,
+                         rank > 2 ? size[2] : 1, 1};
+    for (int i = 0; i < rank + 2; i++)
+        clf_append(text, "%s%d", i ? ":" : ",x=", (int)strides[i]);
+}
+
 static bool is_small_and_fused(const char *text, double most_work) {
     clf_desc desc;
     clf_problem problem;
@@ -228,6 +239,8 @@ void draw_fused(clf_random *random, double most_work, char text[CLF_CONV_TEXT_SI
         int join = pick(random, 0, 4);
         if (join < 2)
             append_parts(random, join ? ",frames=" : ",parts=", join ? size[0] : channels, words);
+        if (one_in(random, 5))
+            append_frame_strides(channels, size, rank, words);
         clf_append(text, "%s", words + (words[0] == ','));
     } while (!is_small_and_fused(text, most_work));
 }

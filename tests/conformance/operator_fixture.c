@@ -92,8 +92,8 @@ static void fill(operator_fixture *f, clf_role role, uint64_t seed, clf_random *
     clf_oracle oracle;
     must(clf_oracle_open(&oracle, &forward, f->values));
     void *host = guarded_host(&f->tensor[role]);
-    int64_t elements = clf_view_elements(&t.view);
-    float *values = must_allocate((size_t)elements * sizeof *values);
+    int64_t elements = clf_view_elements(&t.view), span = clf_view_span(&t.view).count;
+    float *values = must_allocate((size_t)span * sizeof *values);
     for (int64_t i = 0; i < elements; i++) {
         int64_t index[CLF_DIMENSIONS];
         int64_t at = fixture_locate(&t.view, i, index);
@@ -108,7 +108,7 @@ static void fill(operator_fixture *f, clf_role role, uint64_t seed, clf_random *
         }
     }
     clf_oracle_close(&oracle);
-    f->values[role] = (clf_reference_tensor){values, 0, elements};
+    f->values[role] = (clf_reference_tensor){values, 0, span};
 }
 
 static void expect(operator_fixture *f, clf_oracle *oracle, clf_role role) {
@@ -136,7 +136,7 @@ void operator_fixture_create(operator_fixture *f, clf_device *device, const clf_
             continue;
         size_t element = (size_t)clf_dtype_size(t.dtype);
         size_t shift = misaligned ? element * (size_t)clf_random_between(random, 0, 3) : 0;
-        f->tensor[role] = guarded_create(device, (size_t)clf_view_elements(&t.view) * element,
+        f->tensor[role] = guarded_create(device, (size_t)clf_view_span(&t.view).count * element,
                                          element, shift, f->edge);
         fill(f, role, seed, random);
     }

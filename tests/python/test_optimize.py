@@ -72,6 +72,12 @@ def causal(x, t):
     return torch.conv3d(functional.pad(joined, (1, 1, 1, 1, 0, 0)), t.filter3)
 
 
+def causal_by_frames(x, t):
+    """As after a 2-D layer, which takes the frames as images."""
+    x = x.transpose(1, 2).contiguous().transpose(1, 2)
+    return torch.conv3d(torch.cat([x[:, :, -2:].clone(), x], 2), t.filter3)
+
+
 def rms(x, t):
     return functional.silu(functional.normalize(x.float()).to(x.dtype) * 4 * t.by_channel3 + 0)
 
@@ -93,7 +99,20 @@ def bottleneck(x, t):
     return y.relu_()
 
 
+def after_attention(x, t):
+    """Its result has channels last, and an odd stride for the one image."""
+    turned = x.flatten(2).mT.contiguous().mT.reshape(x.shape)
+    return (turned + torch.conv2d(x, t.filter2, None, 1, 1)) / 2
+
+
+def widened_norm(x, t):
+    y = functional.group_norm(x.float(), 4, t.bias.float(), t.bias.float())
+    return torch.conv2d(y.to(x.dtype), t.filter2)
+
+
 SEQUENCES = {
+    "conv2d, add, div": (2, after_attention),
+    "group_norm, conv2d": (2, widened_norm),
     "group_norm, silu, conv2d, add, div": (
         2,
         lambda x, t: (
@@ -131,6 +150,7 @@ SEQUENCES = {
         lambda x, t: torch.conv_transpose1d(functional.leaky_relu(x, 0.1), t.filter1, t.bias, 2),
     ),
     "cat, pad, conv3d": (3, causal),
+    "cat, conv3d": (3, causal_by_frames),
     "normalize, mul, mul, add, silu": (3, rms),
     "rms_norm": (3, turned_rms),
     "snake, view, conv1d": (1, snake),

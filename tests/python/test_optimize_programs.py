@@ -113,6 +113,7 @@ def view(p, x):
         lambda: x.reshape(*x.shape[:-1], -1),
         lambda: x.transpose(-1, 2),
         lambda: x[:, :, 1:] if x.shape[2] > 5 else x[:],
+        lambda: x.flatten(2).mT.contiguous().mT.reshape(x.shape) + x,  # as attention leaves it
         x.contiguous,
         x.detach,
     )()

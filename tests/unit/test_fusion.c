@@ -49,6 +49,8 @@ TEST(parts_join_along_channels_or_frames) {
     assert_floats(y, 531, 642);
     run("c2,3,k1,f1,frames=1:2", args);
     assert_floats(y, 21, 53, 64);
+    run("c2,3,k1,f1,frames=1:2,x=0:1:2", args);
+    assert_floats(y, 21, 43, 65);
 }
 
 TEST(statistics_are_of_the_finished_result) {

@@ -29,6 +29,7 @@ def gpu(index: int) -> Device | None:
         return None
 
 
+@cache
 def is_proven(place: torch.device) -> bool:
     """Whether the library has been run and tuned on its kind: the CPU, or Hopper."""
     if place.type != "cuda":

@@ -28,7 +28,6 @@ static clf_status complete_parts(const clf_conv_desc *conv) {
     CLF_REQUIRE(clf_part_start(conv, count) == whole,
                 "parts add up to %" PRId64 ", but %s is %" PRId64, clf_part_start(conv, count),
                 joins_frames ? "input[0]" : "in_channels", whole);
-    CLF_REQUIRE(conv->x.layout != CLF_STRIDED, "x.layout must be dense when x comes in parts");
     return CLF_OK;
 }
 

@@ -8,7 +8,7 @@ enum {
     SHARED_FLAGS =
         CLF_NORM_WEIGHT | CLF_NORM_EXACT_EPSILON | CLF_NORM_INFERENCE | CLF_NORM_EPSILON_IS_FLOOR,
     FORWARD_FLAGS = CLF_NORM_BIAS | CLF_NORM_RESIDUAL | CLF_NORM_SAVE_STATISTICS |
-                    CLF_NORM_UPDATE_RUNNING | CLF_NORM_NO_OUTPUT,
+                    CLF_NORM_UPDATE_RUNNING | CLF_NORM_NO_OUTPUT | CLF_NORM_SAVE_TABLES,
     BACKWARD_FLAGS = CLF_NORM_DX | CLF_NORM_DW | CLF_NORM_DBIAS
 };
 
@@ -49,17 +49,28 @@ static clf_status check_statistics(const clf_norm_desc *norm) {
                 "flags asks to update the running statistics, but inference only reads them");
     CLF_REQUIRE(norm->method != CLF_RMS_NORM || !saves,
                 "flags asks for statistics to be saved, but RMS norm has no backward pass");
-    bool shapes_y =
-        norm->activation || norm->flags & (CLF_NORM_WEIGHT | CLF_NORM_BIAS | CLF_NORM_RESIDUAL);
-    CLF_REQUIRE(!(norm->flags & CLF_NORM_NO_OUTPUT) ||
-                    (saves && !shapes_y && norm->method != CLF_BATCH_NORM),
-                "flags asks for no output, which needs a group or instance norm that saves its "
-                "statistics and has no weight, bias, residual or activation");
     int64_t values = norm->batch;
     for (int axis = 0; axis < norm->rank; axis++)
         values *= norm->input[axis];
     CLF_REQUIRE(!updates || values != 1,
                 "a running variance needs more than one value for each channel");
+    return CLF_OK;
+}
+
+static clf_status check_lack_of_output(const clf_norm_desc *norm) {
+    bool tables = norm->flags & CLF_NORM_SAVE_TABLES;
+    if (!(norm->flags & CLF_NORM_NO_OUTPUT)) {
+        CLF_REQUIRE(!tables, "flags asks for tables, which go only with no output");
+        return CLF_OK;
+    }
+    CLF_REQUIRE(norm->method == CLF_GROUP_NORM || norm->method == CLF_INSTANCE_NORM,
+                "flags asks for no output, which needs a group or instance norm");
+    CLF_REQUIRE(tables == !(norm->flags & CLF_NORM_SAVE_STATISTICS),
+                "flags asks for no output, so must ask for either statistics or tables");
+    uint32_t idle = CLF_NORM_RESIDUAL | (tables ? 0 : CLF_NORM_WEIGHT | CLF_NORM_BIAS);
+    CLF_REQUIRE(!norm->activation && !(norm->flags & idle),
+                "flags asks for no output, which allows no residual or activation, and a weight or "
+                "bias only in tables");
     return CLF_OK;
 }
 
@@ -92,5 +103,6 @@ clf_status clf_norm_complete(clf_desc *desc) {
     CLF_TRY(complete_groups(norm));
     CLF_TRY(complete_direction(norm));
     CLF_TRY(check_statistics(norm));
+    CLF_TRY(check_lack_of_output(norm));
     return complete_numbers(norm);
 }

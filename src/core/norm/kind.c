@@ -36,6 +36,7 @@ static clf_status pose(const clf_desc *desc, clf_problem *problem) {
     p->weight = d->flags & CLF_NORM_WEIGHT;
     p->inference = d->flags & CLF_NORM_INFERENCE;
     p->saves_statistics = d->flags & CLF_NORM_SAVE_STATISTICS;
+    p->saves_tables = d->flags & CLF_NORM_SAVE_TABLES;
     p->has_no_output = d->flags & CLF_NORM_NO_OUTPUT;
     p->epsilon_is_floor = d->flags & CLF_NORM_EPSILON_IS_FLOOR;
     p->updates_running = d->flags & CLF_NORM_UPDATE_RUNNING;
@@ -61,7 +62,8 @@ static clf_status pose(const clf_desc *desc, clf_problem *problem) {
 static int access_to(const clf_problem *problem, clf_role role) {
     const clf_norm_problem *p = &problem->norm;
     bool forward = problem->direction == CLF_FORWARD;
-    int saved = forward ? p->saves_statistics * CLF_WRITTEN : !p->inference * CLF_READ;
+    int saved =
+        forward ? (p->saves_statistics || p->saves_tables) * CLF_WRITTEN : !p->inference * CLF_READ;
     int running = p->updates_running ? CLF_READ | CLF_WRITTEN : p->inference * CLF_READ;
     const int access[CLF_ROLES] = {[CLF_X] = CLF_READ,
                                    [CLF_Y] = forward ? !p->has_no_output * CLF_WRITTEN : CLF_READ,
@@ -91,7 +93,8 @@ static clf_tensor tensor(const clf_problem *problem, clf_role role) {
             t.may_overwrite = 1U << (role == CLF_DX ? CLF_Y : CLF_X);
         t.may_overwrite |= 1U << CLF_RESIDUAL;
     } else if (role == CLF_MEAN || role == CLF_INVERSE_DEVIATION) {
-        t.view = clf_dense_view(p->method == CLF_BATCH_NORM ? 1 : p->batch, p->groups, 1, one, 0);
+        t.view = clf_dense_view(p->method == CLF_BATCH_NORM ? 1 : p->batch, p->groups,
+                                p->saves_tables ? p->channels : 1, one, false);
         t.dtype = p->statistics_dtype;
     } else {
         t.view = clf_dense_view(1, p->groups, p->channels, one, false);

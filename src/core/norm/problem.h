@@ -32,6 +32,7 @@ typedef struct clf_norm_problem {
     bool weight;
     bool inference; /* reads CLF_RUNNING_MEAN and CLF_RUNNING_VARIANCE, in either direction */
     bool saves_statistics; /* forward: writes CLF_MEAN and CLF_INVERSE_DEVIATION */
+    bool saves_tables;     /* or there, for each image and channel, y's intercept and slope in x */
     bool has_no_output;    /* but those */
     bool epsilon_is_floor;
     bool updates_running; /* forward, with clf_operands.momentum */

@@ -8,7 +8,7 @@ const char *const clf_norm_words[] = {"groupnorm", "instancenorm", "batchnorm", 
 /* By bit. The exact epsilon is spoken by its value. */
 static const char *const flag_words[] = {"weight",    "",        "inference", "bias", "residual",
                                          "save",      "running", "dx",        "dw",   "dbias",
-                                         "no-output", "floor",   NULL};
+                                         "no-output", "floor",   "tables",    NULL};
 
 static bool read_word(void *data, const char *word) {
     clf_norm_desc *norm = data;

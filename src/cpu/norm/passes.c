@@ -196,6 +196,17 @@ static clf_norm_roles set_backward_terms(const clf_norm_work *w, clf_norm_scratc
     return (clf_norm_roles){CLF_X, CLF_Y, CLF_DX};
 }
 
+static void save_tables(const clf_norm_work *w, const clf_norm_terms *t, clf_norm_box box,
+                        int64_t image) {
+    const clf_norm_problem *n = &w->problem->norm;
+    int64_t first = image * n->groups * n->channels + box.channel;
+    for (int64_t i = 0; i < box.channels; i++) {
+        clf_store(n->statistics_dtype, w->tensor[CLF_INVERSE_DEVIATION], first + i, t->scale[i]);
+        clf_store(n->statistics_dtype, w->tensor[CLF_MEAN], first + i,
+                  (float)(t->shift[i] - (double)t->centre[i] * t->scale[i]));
+    }
+}
+
 static void apply_piece(const clf_norm_work *w, clf_norm_scratch *s, const piece *p) {
     const clf_norm_problem *n = &w->problem->norm;
     if (is_forward(w) && !n->inference)
@@ -204,12 +215,16 @@ static void apply_piece(const clf_norm_work *w, clf_norm_scratch *s, const piece
         load_statistics(w, s, p);
     if (n->saves_statistics && p->part == 0)
         save_statistics(w, s, p);
-    if (n->has_no_output)
+    if (n->has_no_output && (!n->saves_tables || p->part > 0))
         return;
     for (int64_t done = 0; done < p->groups * n->channels; done += CLF_NORM_SPAN) {
         clf_norm_box box = box_of(n, p, done);
         clf_norm_roles roles = is_forward(w) || n->inference ? set_forward_terms(w, s, box, done)
                                                              : set_backward_terms(w, s, box, done);
+        if (n->saves_tables) {
+            save_tables(w, &s->terms, box, p->layer);
+            continue;
+        }
         clf_norm_seal_terms(&s->terms, box.channels);
         clf_norm_run_box(w, s, box, roles);
     }

@@ -7,6 +7,7 @@ graph    holds those nodes
 run      computes a node, fused if it can be, for the tensor that stands in for its value
 prologue, epilogue    match what comes before and after a convolution or a norm
 copies   speeds up the copies of slices that video decoders keep
+attention    runs one wide head as two convolutions
 launch   runs one of the library's problems on tensors
 """
 

@@ -17,12 +17,18 @@ def _has_wide_rows(x: Tensor) -> bool:
     return inner == 1 and not gcd(unit, x.data_ptr()) % _WIDEST.itemsize
 
 
-def clone(x: Tensor) -> Tensor:
+def clone(x: Tensor, **options: object) -> Tensor | None:
     """Takes 16 bytes as one element, where the rows allow it."""
     is_plain = type(x) is Tensor and x.layout == torch.strided and not (x.is_nested or x.is_neg())
     is_large = is_plain and x.is_cuda and x.numel() >= admit.SMALLEST["cuda"]
-    if not is_large or x.is_contiguous() or x.requires_grad or x.dtype not in FLOAT_TYPES:
-        return x.clone()
+    if (
+        options
+        or not is_large
+        or x.is_contiguous()
+        or x.requires_grad
+        or x.dtype not in FLOAT_TYPES
+    ):
+        return None
     result = torch.empty_like(x)
     if not (_has_wide_rows(x) and _has_wide_rows(result)):
         return result.copy_(x)

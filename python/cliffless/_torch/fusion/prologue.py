@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -14,7 +16,7 @@ from .graph import Compute, Form, Kind, Node, Norm, is_stored_last
 from .launch import launch
 
 MOST_PARTS = 6
-# A smaller tensor is normalised by one launch, where the prologue's tables take four.
+# A smaller tensor is normalised by one launch, where the prologue's tables take two or three.
 LARGE_NORM_BYTES = 8 << 20
 
 
@@ -54,22 +56,19 @@ def _has_own_kernel(node: Node) -> bool:
     )
 
 
-def _norm_tables(norm: Norm, x: Tensor) -> tuple[Tensor, Tensor]:
-    batch, channels = x.shape[:2]
-    sizes = f"n{batch},c{channels},{joined(x.shape[2:])},g{norm.groups},{type_text(x.dtype)}"
-    layout = layout_text(bool(is_stored_last(x.shape, x.stride())))
-    text = f"groupnorm,{sizes},{layout},eps={norm.epsilon!r},save,no-output"
-    form = Form((batch, norm.groups, 1), (norm.groups, 1, 1), torch.float32, x.device)
-    mean, scale = launch(text, {"x": x}, mean=form, inverse_deviation=form)
-    by_group = (batch, norm.groups, channels // norm.groups)
-    scale = (
-        scale.expand(by_group) if norm.weight is None else scale * norm.weight.view(by_group[1:])
+def _norm_tables(norm: Norm, x: Tensor) -> Sequence[Tensor]:
+    batch, channels, *size = shape = x.shape
+    sizes = f"n{batch},c{channels},{joined(size)},g{norm.groups},{type_text(x.dtype)}"
+    layout = layout_text(bool(is_stored_last(shape, x.stride())))
+    reads = {"x": x, "w": norm.weight, "bias": norm.bias}
+    words = "".join(
+        f",{word},params={type_text(each.dtype)}"
+        for word, each in (("weight", norm.weight), ("bias", norm.bias))
+        if each is not None
     )
-    if norm.bias is None:
-        shift = -mean * scale
-    else:
-        shift = torch.addcmul(norm.bias.view(by_group[1:]), mean, scale, value=-1)
-    return scale.reshape(batch, channels), shift.view(batch, channels)
+    text = f"groupnorm,{sizes},{layout},eps={norm.epsilon!r}{words},tables,no-output"
+    form = Form((batch, channels), (channels, 1), torch.float32, x.device)
+    return launch(text, reads, inverse_deviation=form, mean=form)
 
 
 def _take_pointwise(prologue: Prologue, node: Node, dtype: torch.dtype, compute: Compute) -> Node:
@@ -84,7 +83,7 @@ def _take_pointwise(prologue: Prologue, node: Node, dtype: torch.dtype, compute:
     while node.kind in affine.STEPS and not epilogue.find_layer(node):
         steps.append(node)
         node = _past_casts(prologue, prologue.take(node), dtype)
-    tables: tuple[affine.Term, ...] = ()
+    tables: Sequence[affine.Term] = ()
     if node.kind == Kind.FACTOR:
         prologue.words += ",factor"
         prologue.tensors["factor"] = node.detail.float().contiguous()
@@ -103,12 +102,25 @@ def _take_pointwise(prologue: Prologue, node: Node, dtype: torch.dtype, compute:
     return node
 
 
+@lru_cache(4096)
+def _shared_layout(*parts: Form) -> str | None:
+    """As a problem string has it. Strides will do if they are every part's, and keep rows whole."""
+    layouts = {is_stored_last(each.shape, each.strides) for each in parts}
+    if layouts in ({False}, {True}):
+        return layout_text(bool(layouts.pop()))
+    strides = [
+        {each.strides[axis] for each in parts if each.shape[axis] > 1} or {1}
+        for axis in range(len(parts[0].shape))
+    ]
+    is_shared = strides[-1] == {1} and all(len(each) == 1 for each in strides)
+    return joined(map(min, strides), ":") if is_shared else None
+
+
 def _take_parts(prologue: Prologue, node: Node, compute: Compute) -> None:
     prologue.size = node.form.shape
     is_join = node.kind == Kind.JOIN and len(node.inputs) <= MOST_PARTS
     parts = [compute(each) for each in node.inputs] if is_join else []
-    layouts = {is_stored_last(each.shape, each.stride()) for each in parts}
-    if len(layouts) != 1 or None in layouts:
+    if not parts or not (layout := _shared_layout(*(each.form for each in node.inputs))):
         x = prologue.tensors["x"] = compute(node, may_turn=True)
         prologue.leads_to_turn |= node.is_turned
         prologue.words += f",x={strides_words(x.stride())}"
@@ -116,7 +128,7 @@ def _take_parts(prologue: Prologue, node: Node, compute: Compute) -> None:
     prologue.taken.append(node)
     sizes = joined((each.shape[node.detail] for each in parts), ":")
     join = "parts" if node.detail == 1 else "frames"
-    prologue.words += f",{join}={sizes},x={layout_text(bool(layouts.pop()))}"
+    prologue.words += f",{join}={sizes},x={layout}"
     roles = ("x", *(f"more_x[{i}]" for i in range(len(parts) - 1)))
     prologue.tensors |= zip(roles, parts, strict=True)
 

@@ -86,12 +86,11 @@ class Pending(Tensor):
         internals._set_throw_on_mutable_data_ptr(pending)
         pending.is_for_inference = torch.is_inference_mode_enabled()
         pending.before_write = before_write
-        pending.hold(node)
+        pending.node, node.holder = node, weakref.ref(pending)
         return pending
 
     def hold(self, node: Node) -> None:
-        if "node" in self.__dict__:
-            self.node.holder = type(None)
+        self.node.holder = type(None)
         self.node, node.holder = node, weakref.ref(self)
 
     def value(self) -> Tensor:
@@ -99,7 +98,7 @@ class Pending(Tensor):
         return compute_as_deferred(self.node, self.is_for_inference)
 
     def settle(self) -> None:
-        with internals.DisableTorchFunction(), internals._DisableAutocast():
+        with internals.DisableTorchFunction():
             if self.is_for_inference == torch.is_inference_mode_enabled():
                 alias = self.value().detach()
             else:

@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_leaves
 
 from .. import ledger
 from ..binding import internals
+from .attention import attention
 from .copies import clone
 from .defer import HANDLERS
 from .epilogue import find_layer
@@ -35,6 +36,11 @@ _MAY_WRITE = {
     *("__array__", "__dlpack__", "__setitem__", "__set__", "__get__"),
 }
 _REPORTED = {"conv", "grou", "batc", "inst", "pad", "inte"}
+# These run at once. Each gives None for a call that it leaves to PyTorch.
+_FASTER: dict[Any, Callable[..., Tensor | None]] = {
+    Tensor.clone: clone,
+    torch.nn.functional.scaled_dot_product_attention: attention,
+}
 
 
 @cache
@@ -52,6 +58,12 @@ def _may_write(func: Any) -> bool:
         getattr(space, name, None) is func for space in (torch, Tensor, torch.nn.functional)
     )
     return name in _MAY_WRITE or not is_own
+
+
+def _is_transformed() -> bool:
+    return bool(
+        internals._is_any_autocast_enabled() or internals._are_functorch_transforms_active()
+    )
 
 
 def _storage_of(tensor: Tensor) -> int:
@@ -98,8 +110,10 @@ class Scope(TorchFunctionMode):
                 self.before_write(args[:1])
             elif is_in_place or "out" in kwargs or _may_write(func):
                 self.before_write(tree_leaves((args, kwargs)))
-        if func is Tensor.clone and not kwargs and not internals._are_functorch_transforms_active():
-            return clone(*args)
+        if func in _FASTER and not _is_transformed():
+            with internals.DisableTorchFunction():
+                if (result := _FASTER[func](*args, **kwargs)) is not None:
+                    return result
         return func(*args, **kwargs)
 
     def _defer(
@@ -111,7 +125,7 @@ class Scope(TorchFunctionMode):
         try:
             if torch.is_grad_enabled():
                 raise Unfusable("gradients are on")
-            if internals._is_any_autocast_enabled() or internals._are_functorch_transforms_active():
+            if _is_transformed():
                 raise Unfusable("autocast or a function transform is on")
             with internals.DisableTorchFunction():
                 node = HANDLERS[func](*args, **kwargs)

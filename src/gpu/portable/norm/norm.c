@@ -92,6 +92,7 @@ static clf_norm_parameters describe(const clf_problem *problem, const clf_norm_s
                                  .statistics_dtype = (int)norm->statistics_dtype,
                                  .inference = norm->inference,
                                  .saves_statistics = norm->saves_statistics,
+                                 .saves_tables = norm->saves_tables,
                                  .updates_running = norm->updates_running,
                                  .writes_dw = norm->dw,
                                  .writes_dbias = norm->dbias,
@@ -131,7 +132,7 @@ static void bind(const clf_problem *problem, const clf_operands *operands, clf_b
     const clf_norm_problem *norm = &problem->norm;
     bool forward = problem->direction == CLF_FORWARD;
     bool reads_running = !forward && norm->inference;
-    bool has_statistics = !forward || norm->saves_statistics;
+    bool has_statistics = !forward || norm->saves_statistics || norm->saves_tables;
     bool has_running = norm->inference || norm->updates_running;
     *buffers++ = operands->tensor[CLF_X];
     *buffers++ = forward ? clf_operand_if(operands, problem->epilogue.residual, CLF_RESIDUAL)

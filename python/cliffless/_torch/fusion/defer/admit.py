@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from math import inf
 from typing import Any
 
@@ -38,14 +39,24 @@ def source(x: object, growth: float = 1) -> Node:
     return Node.of(x)
 
 
-def dense(x: object) -> Node:
-    """An elementwise result has the strides of such an input."""
+@lru_cache(4096)
+def _keeps_strides(shape: Sizes, strides: Sizes, is_mixed: bool) -> bool:
+    """An odd stride for a single image hides channels last from PyTorch. Tensors that all lie alike
+    take a shortcut that drops it; with any other operand, it stays."""
+    usual = dense_strides(shape, True)
+    if not is_stored_last(shape, strides) or strides == usual:
+        return True
+    return is_mixed and min(shape[1:]) > 1 and strides[0] in usual[1:]
+
+
+def dense(x: object, is_mixed: bool = False) -> Node:
+    """An elementwise result has the strides of such an input. `is_mixed` tells that it comes before
+    an operand of another shape or layout."""
     node = source(x)
     shape, strides, _, _ = node.form
     if not is_dense(shape, strides):
         raise Unfusable("a tensor is not dense")
-    # An odd stride for a single image hides channels last from PyTorch, after some calls only.
-    if is_stored_last(shape, strides) and strides != dense_strides(shape, True):
+    if not _keeps_strides(shape, strides, is_mixed):
         raise Unfusable
     return node
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...layouts import FLOAT_TYPES
-from ..graph import Form, Kind, Node, Unfusable
+from ..graph import Form, Kind, Node, Unfusable, is_stored_last
 from ..run import Pending
 from . import admit, rms
 
@@ -74,7 +74,7 @@ def _power(input: Any, exponent: Any = 2) -> Node:
 def _with_term(kind: Kind, function: Callable[..., Tensor], a: Any, b: Any) -> Node:
     """One of the two is a number or a small tensor."""
     is_first = isinstance(a, Tensor) and (not isinstance(b, Tensor) or a.numel() > b.numel())
-    x, term = (admit.dense(a), b) if is_first else (admit.dense(b), a)
+    x, term = (admit.dense(a, is_mixed=True), b) if is_first else (admit.dense(b), a)
     shape = x.form.shape
     if isinstance(term, Tensor):
         term = admit.operand(term, x.form)
@@ -105,7 +105,8 @@ def _are_alike(a: Any, b: Any) -> bool:
 def _pair(a: Any, b: Any) -> tuple[Node, Node]:
     if Pending not in (type(a), type(b)):
         raise Unfusable
-    x, y = admit.dense(a), admit.dense(b)
+    y = admit.dense(b)
+    x = admit.dense(a, is_mixed=is_stored_last(*y.form[:2]) is False)
     if x.form[2:] != y.form[2:]:
         raise Unfusable
     return x, y
@@ -126,9 +127,8 @@ def _divide(input: Any, other: Any) -> Node:
         return node
     if abs(divisor := _number(other)) < 1e-4:
         raise Unfusable
-    return _unary(
-        Kind.MULTIPLY, "div", admit.dense(input), lambda value: value / divisor, 1 / divisor
-    )
+    x = admit.dense(input, is_mixed=True)
+    return _unary(Kind.MULTIPLY, "div", x, lambda value: value / divisor, 1 / divisor)
 
 
 def _snake_terms(x: Node, wave: Node) -> tuple[Tensor, Tensor] | None:

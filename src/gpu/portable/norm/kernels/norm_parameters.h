@@ -57,7 +57,7 @@ typedef struct clf_norm_parameters {
     unsigned steps;
     int is_flat, has_output;
     int statistics_dtype;
-    int inference, saves_statistics, updates_running, writes_dw, writes_dbias;
+    int inference, saves_statistics, saves_tables, updates_running, writes_dw, writes_dbias;
     float population, unbias, momentum;
 } clf_norm_parameters;
 

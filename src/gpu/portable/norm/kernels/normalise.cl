@@ -161,10 +161,8 @@ FUNCTION sums gather(const clf_norm_parameters *p, const share *s, const memory 
 
 FUNCTION void save_statistics(const clf_norm_parameters *p, const memory *m, clf_offset index,
                               float mean, float inverse_deviation) {
-    if (p->saves_statistics) {
-        store_element(m->mean, index, p->statistics_dtype, mean);
-        store_element(m->deviation, index, p->statistics_dtype, inverse_deviation);
-    }
+    store_element(m->mean, index, p->statistics_dtype, mean);
+    store_element(m->deviation, index, p->statistics_dtype, inverse_deviation);
 }
 
 #if BACKWARD
@@ -205,8 +203,9 @@ FUNCTION float variance_of(const clf_norm_parameters *p, sums total) {
 FUNCTION void record(const clf_norm_parameters *p, const memory *m, unsigned image, unsigned set,
                      sums total, given g) {
     float mean = total.centre + total.rest, variance = variance_of(p, total);
-    save_statistics(p, m, (clf_offset)image * p->sets + set, mean,
-                    inverse_deviation_of(p, variance));
+    if (p->saves_statistics)
+        save_statistics(p, m, (clf_offset)image * p->sets + set, mean,
+                        inverse_deviation_of(p, variance));
     if (p->updates_running) {
         int dtype = p->formula.parameter_dtype;
         float kept = 1 - p->momentum;
@@ -308,14 +307,17 @@ normalise(BUFFER(x), BUFFER(other), BUFFER(out), BUFFER(w), BUFFER(bias), BUFFER
     if (applies && has_channel) {
         int dtype = p->formula.parameter_dtype;
         line plain = given_line(p, g);
-        lines[THREAD] =
+        line l = lines[THREAD] =
             final_line(p, plain, set, p->formula.has_weight ? value_of(g.weight, dtype) : 1,
                        value_of(g.bias, dtype));
+        if (!BACKWARD && p->saves_tables && s.part == 0)
+            save_statistics(p, &m, (clf_offset)s.image * p->channels + channel,
+                            l.intercept - l.centre * l.of_x, l.of_x);
         unsigned number = channel;
         bool records = take(&number, p->members) == 0 && s.part == 0;
         if (records && !p->inference)
             record(p, &m, s.image, number, set, g);
-        else if (records && !BACKWARD)
+        else if (records && !BACKWARD && p->saves_statistics)
             save_statistics(p, &m, number, plain.centre, plain.of_x);
     }
     BARRIER();
