@@ -122,7 +122,7 @@ bench-gemm:
 	BUILD=$(BUILD) bench/run.sh gemm
 	$(REPORT)
 
-bench-gpu: SUITES := cudnn unseen drop-in norms gpu-planning
+bench-gpu: SUITES := cudnn unseen drop-in norms epilogues gpu-planning
 bench-opencl: SUITES := opencl opencl-repairs
 bench-models: SUITES := models
 bench-gpu bench-opencl bench-models: all
