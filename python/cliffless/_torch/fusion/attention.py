@@ -15,8 +15,9 @@ from .graph import Form, Unfusable
 from .launch import launch
 
 WIDEST_FAST_HEAD = 256
-FEWEST_SCORES = {"cuda": 1 << 26}  # with fewer, the launches take as long as PyTorch's kernel
-MOST_SCORE_BYTES = 128 << 20  # at one time
+# With fewer, the launches take as long as PyTorch's kernel, which in float32 is four times slower.
+FEWEST_SCORES = {"cuda": 1 << 26}
+MOST_SCORE_BYTES = 256 << 20  # at one time
 
 
 def _is_wide(query: Tensor, key: Tensor, value: Tensor) -> bool:
@@ -24,10 +25,11 @@ def _is_wide(query: Tensor, key: Tensor, value: Tensor) -> bool:
     if any(type(each) is not Tensor or each.is_nested or each.dim() != 4 for each in given):
         return False
     batch, heads, queries, width = query.shape
+    scores = queries * key.shape[2] * (4 if query.dtype == torch.float32 else 1)
     return (
         width > WIDEST_FAST_HEAD
         and heads == 1
-        and queries * key.shape[2] >= FEWEST_SCORES.get(query.device.type, inf)
+        and scores >= FEWEST_SCORES.get(query.device.type, inf)
         and key.shape == value.shape == (batch, 1, key.shape[2], width)
         and query.dtype in FLOAT_TYPES
         and all(
@@ -49,8 +51,8 @@ def _product(rows: Tensor, filters: Tensor, words: str) -> Tensor:
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, scale: float, result: Tensor) -> None:
     """TF32 holds 16-bit values exactly, and the probabilities better than their own type does."""
-    is_exact = query.dtype == torch.float32 or routing.settings().strict
-    math = "strict" if routing.settings().strict else "default" if is_exact else "tf32"
+    math = "default" if query.dtype == torch.float32 else "tf32"
+    math = "strict" if routing.settings().strict else math
     key, value = (
         each.new_empty(each.shape, dtype=torch.float32).copy_(each) for each in (key, value.T)
     )

@@ -17,7 +17,7 @@ from ..run import Pending, compute
 Handlers = dict[Any, Callable[..., Node]]
 
 # Below so many elements, deferring a call takes longer than fusing it saves.
-SMALLEST = {"cpu": 1 << 17, "cuda": 1 << 22}
+SMALLEST = {"cpu": 1 << 17, "cuda": 1 << 21}
 MOST_NODES = 48  # that one tensor waits on
 _PLAIN = (Tensor, nn.Parameter)
 

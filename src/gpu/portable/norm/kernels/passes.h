@@ -2,8 +2,6 @@
  * before it uses the first. */
 
 #define IN_FLIGHT CLF_NORM_IN_FLIGHT(PACK)
-/* Forward with channels last, few blocks fit, and each round ends in a merge for every channel. */
-#define SUMMED_AT_ONCE (CHANNELS_LAST && !BACKWARD && PACK == 8 ? 2 * IN_FLIGHT : IN_FLIGHT)
 
 /* Forward, out = (x - centre) * of_x + intercept. Backward adds dy * of_dy. */
 typedef struct line {
@@ -16,11 +14,11 @@ FUNCTION void sum_share(const clf_norm_parameters *p, const share *s, GLOBAL con
                         GLOBAL const char *dy, float *centre, sums *own) {
     int dtype = type_of_pack(p->formula.finishing.dtype);
     ROLLED
-    for (unsigned number = s->position; number < s->slots; number += SUMMED_AT_ONCE * p->depth) {
-        spot at[SUMMED_AT_ONCE];
-        pack xs[SUMMED_AT_ONCE], dys[SUMMED_AT_ONCE];
+    for (unsigned number = s->position; number < s->slots; number += IN_FLIGHT * p->depth) {
+        spot at[IN_FLIGHT];
+        pack xs[IN_FLIGHT], dys[IN_FLIGHT];
         UNROLLED
-        for (int k = 0; k < SUMMED_AT_ONCE; k++) {
+        for (int k = 0; k < IN_FLIGHT; k++) {
             at[k] = spot_of(p, s, number + k * p->depth);
             xs[k] = load_pack(x, at[k].index, dtype, false);
             if (BACKWARD)
@@ -35,7 +33,7 @@ FUNCTION void sum_share(const clf_norm_parameters *p, const share *s, GLOBAL con
         float first[OWN] = {0}, second[OWN] = {0};
         unsigned count = 0;
         UNROLLED
-        for (int k = 0; k < SUMMED_AT_ONCE; k++) {
+        for (int k = 0; k < IN_FLIGHT; k++) {
             if (at[k].count == 0)
                 continue;
             float values[PACK], factors[PACK];
