@@ -9,8 +9,8 @@ from pathlib import Path
 import result_file
 from problems import ask
 
-ROUNDS = 3
-TENSORS = ["c128,1024x1024", "c256,512x512", "c512,256x256", "n64,c64,56x56", "n64,c256,14x14"]
+ROUNDS = 2
+TENSORS = ["c128,1024x1024", "c512,256x256", "n64,c64,56x56"]
 EPILOGUES = {"ReLU": "relu", "LeakyReLU": "leaky", "SiLU": "silu", "Residual": "residual"}
 METHOD = (
     "bfloat16 with a bias and as many filters as channels; untuned plans, the best of "
