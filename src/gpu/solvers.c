@@ -6,6 +6,7 @@
 /* The likeliest winners come first, since a good leader spares the others their estimates. */
 const clf_solver *const clf_gpu_solvers[] = {
     &clf_wgmma_solver,
+    &clf_wgmma_halved_solver,
     &clf_wgmma_gradient_solver,
     &clf_wgmma_band_solver,
     &clf_wgmma_band_gradient_solver,

@@ -18,7 +18,7 @@ target_link_libraries(emulated_conformance PRIVATE emulator)
 
 find_package(cmocka CONFIG QUIET)
 if(cmocka_FOUND)
-    foreach(name test_kernel_check test_leaders)
+    foreach(name test_halving test_kernel_check test_leaders)
         add_executable(${name} ${name}.c ../conformance/draw.c)
         target_include_directories(${name} PRIVATE ../unit)
         target_link_libraries(${name} PRIVATE emulator cmocka)
@@ -58,6 +58,9 @@ foreach(math FLOAT16 BFLOAT16 TF32 SPLIT)
         emulated_module(band_forward.${suffix} band_forward.cu ${defines})
         emulated_module(band_gradient.${suffix} band_gradient.cu ${defines})
     elseif(math STREQUAL TF32)
+        emulated_module(halved.prepare halved_prepare.cu)
+        emulated_module(halved.multiply halved.cu COLUMNS=0 HOPPER=1 MATH=CLF_TC_FLOAT16)
+        emulated_module(halved.redo halved_redo.cu COLUMNS=0 HOPPER=1 MATH=CLF_TC_TF32)
         emulated_module(wgmma_gradient.tf32 tf32_gradient.cu ${defines} HOPPER=1)
     endif()
     if(NOT math STREQUAL SPLIT)
@@ -161,6 +164,12 @@ cliffless_test(emulated_band_gradient_edges LABELS emulated
 cliffless_test(emulated_band_gradient_copies LABELS emulated
                COMMAND ${run} --solver wgmma-band-gradient --with copies=1 --repeats 2
                n2,c40,5x7,k33,f3,s2,p1,fp16,bwd-weights n1,c40,3x5x6,k40,f3,g10,bf16,bwd-weights)
+# Images of every style under weights that fit, so that some tiles are halved and others done again.
+file(STRINGS ../cuda/halved.txt halved)
+cliffless_test(emulated_halved LABELS emulated
+               COMMAND ${run} --solver wgmma-halved --configs 3 --filter 0 --repeats 3 ${halved})
+cliffless_test(emulated_halved_styles LABELS emulated
+               COMMAND ${run} --solver wgmma-halved --every-style n1,c5,3x4,k3,f1x2,tf32)
 file(STRINGS ../cuda/thin.txt thin)
 cliffless_test(emulated_thin LABELS emulated COMMAND ${run} --solver mma-thin --repeats 3 ${thin}
                ENVIRONMENT CLIFFLESS_EMULATED_CARD=sm_86)

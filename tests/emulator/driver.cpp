@@ -8,6 +8,7 @@ extern "C" {
 #include "gpu/embedded.h"
 #include "gpu/nvidia/kernels/band.h"
 #include "gpu/nvidia/kernels/halo_gradient.h"
+#include "gpu/nvidia/kernels/halved.h"
 #include "gpu/nvidia/kernels/product.h"
 #include "gpu/nvidia/kernels/thin.h"
 #include "gpu/runtimes/cuda/driver.h"
@@ -98,6 +99,10 @@ int launch(const clf_cu_launch_config *config, void *handle, void **arguments, v
             call<clf_thin>(function.entry, arguments, std::make_index_sequence<4>());
         else if (function.name.rfind("product_", 0) == 0)
             call<clf_product>(function.entry, arguments, std::make_index_sequence<5>());
+        else if (function.name.rfind("prepare_", 0) == 0)
+            call<clf_halving>(function.entry, arguments, std::make_index_sequence<2>());
+        else if (function.name.rfind("halved_", 0) == 0 || function.name.rfind("redo_", 0) == 0)
+            call<clf_halved>(function.entry, arguments, std::make_index_sequence<6>());
         else
             call<clf_tc_forward>(function.entry, arguments, std::make_index_sequence<5>());
     });

@@ -92,6 +92,7 @@ TEST(the_special_solvers_have_a_probe_for_every_variant) {
     } cases[] = {{&clf_mma_halo_gradient_solver, "c8,40x40,k8,f3,bwd-weights"},
                  {&clf_wgmma_band_solver, "c64,40x40,k64,f3"},
                  {&clf_wgmma_band_gradient_solver, "c64,40x40,k64,f3,bwd-weights"},
+                 {&clf_wgmma_halved_solver, "c64,40x40,k512,f3,fp32,tf32"},
                  {&clf_mma_thin_solver, "c8,40x40,k8,f1"},
                  {&clf_mma_thin_solver, "c8,40x40,k8,f1,bwd-weights"},
                  {&clf_wgmma_product_solver, "c512,40x40,k512,f1"},
@@ -100,7 +101,8 @@ TEST(the_special_solvers_have_a_probe_for_every_variant) {
         clf_device *device = open_untried("sm_90");
         ((clf_gpu *)device)->check = count_check;
         char text[64];
-        snprintf(text, sizeof text, "%s,fp16,%s", cases[i / 2].problem, i % 2 ? "nchw" : "nhwc");
+        snprintf(text, sizeof text, "%s,%s%s", cases[i / 2].problem, i % 2 ? "nchw" : "nhwc",
+                 strstr(cases[i / 2].problem, "fp32") ? "" : ",fp16");
         clf_conv_desc conv = {.size = sizeof conv};
         assert_ok(clf_conv_parse(text, &conv));
         clf_problem problem = ask(device, cases[i / 2].solver, &conv);

@@ -33,6 +33,7 @@ typedef struct clf_forward_work {
     clf_tc_tiling tiling;
     int64_t slots; /* in a slab */
     const clf_tc_engine *engine;
+    int reserved_bytes; /* of shared memory, after all else */
 } clf_forward_work;
 
 /* One launch, for a run of the tiles of positions. Where the last wave of tiles would leave most of
@@ -72,6 +73,13 @@ int64_t clf_forward_most_slots(const clf_gpu *gpu, const clf_problem *problem, i
 /* False if too few stages fit. */
 bool clf_forward_memory_of(const clf_forward_work *work, const clf_config *config,
                            clf_forward_memory *memory);
+
+/* For a configuration's positions and load, chooses its halos and strips, and the work's tiling and
+ * slots. False if there are none worth offering. */
+bool clf_forward_shape(clf_forward_work *work, clf_config *config);
+
+/* Gives the work the tiling and slots of a whole configuration. */
+void clf_forward_tile(clf_forward_work *work, const clf_config *config);
 
 const char *clf_forward_offer(const clf_gpu *gpu, const clf_tc_engine *engine,
                               const clf_problem *problem, clf_candidates *candidates);

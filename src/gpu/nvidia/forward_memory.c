@@ -72,8 +72,8 @@ bool clf_forward_memory_of(const clf_forward_work *work, const clf_config *confi
     *m = (clf_forward_memory){2, gpu->architecture->fewest_weight_stages,
                               (int)clf_round_up(work->slots, 8) * CLF_TC_ROW_BYTES,
                               .held_chunks = 1};
-    int spare = gpu->max_shared_bytes - CLF_TC_BARRIER_BYTES - m->slab_stages * m->slab_bytes -
-                m->weight_stages * weight_bytes;
+    int spare = gpu->max_shared_bytes - work->reserved_bytes - CLF_TC_BARRIER_BYTES -
+                m->slab_stages * m->slab_bytes - m->weight_stages * weight_bytes;
     /* A cluster lays its tile's sums over the stages, and stages its results after them. Pieces go
      * to the workspace straight from the registers. */
     bool is_split = value[CLF_FORWARD_SPLITS] > 1,
@@ -96,7 +96,7 @@ bool clf_forward_memory_of(const clf_forward_work *work, const clf_config *confi
     int stages_end = m->slab_offset + m->slab_stages * m->slab_bytes;
     m->staging_offset = clustered ? positions * channels * (int)sizeof(float) : stages_end;
     m->barrier_offset = (int)clf_max(m->staging_offset + staging, stages_end);
-    m->total = m->barrier_offset + CLF_TC_BARRIER_BYTES;
+    m->total = m->barrier_offset + CLF_TC_BARRIER_BYTES + work->reserved_bytes;
     return true;
 }
 

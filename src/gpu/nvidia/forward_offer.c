@@ -123,6 +123,18 @@ static shape best_shape(const clf_pass *pass, const clf_tc_engine *engine, clf_t
     return best;
 }
 
+bool clf_forward_shape(clf_forward_work *work, clf_config *config) {
+    int32_t *value = config->value;
+    int positions = value[CLF_FORWARD_POSITIONS];
+    shape s = best_shape(work->pass, work->engine, (clf_tc_load)value[CLF_FORWARD_LOAD], positions,
+                         clf_forward_most_slots(work->gpu, &work->pass->forward, positions));
+    work->tiling = s.tiling;
+    work->slots = s.slots;
+    value[CLF_FORWARD_HALOS] = s.halos;
+    value[CLF_FORWARD_STRIP] = (int32_t)s.tiling.strip_width;
+    return s.cost > 0 && (positions == 128 || s.tiling.positions > positions / 2);
+}
+
 static bool stays_accurate(const clf_problem *p, const clf_tc_tiling *t, int splits) {
     int64_t taps_of_slab = clf_ceil_div(t->taps, clf_volume(t->classes));
     return (double)clf_ceil_div(t->slabs, splits) * (double)taps_of_slab <= clf_tc_most_steps(p);
@@ -238,28 +250,24 @@ static void offer_tiles(listing *l) {
 
 /* Unfolding loads once what each tile of channels would load again. It pays where no halo would
  * have saved loads, or where it lets large raw weights be read as they are. */
-static bool is_worth_im2col(const clf_problem *p, const shape *s) {
-    bool is_flat = s->tiling.load == CLF_TC_FLAT;
-    return clf_is_unaligned(&s->tiling) && s->tiling.load != CLF_TC_PLANES && s->halos == 0 &&
+static bool is_worth_im2col(const listing *l) {
+    const clf_problem *p = &l->work.pass->forward;
+    const clf_tc_tiling *t = &l->work.tiling;
+    bool is_flat = t->load == CLF_TC_FLAT;
+    return clf_is_unaligned(t) && t->load != CLF_TC_PLANES && !l->config.value[CLF_FORWARD_HALOS] &&
            p->out_channels > 128 &&
-           (!is_flat || s->tiling.positions < 2 * p->out_channels || p->in_channels < 32);
+           (!is_flat || t->positions < 2 * p->out_channels || p->in_channels < 32);
 }
 
-static void offer_shape(const clf_gpu *gpu, const clf_pass *pass, const shape *s, int positions,
-                        clf_candidates *candidates) {
+static void offer_shape(listing *l) {
+    const clf_pass *pass = l->work.pass;
     clf_weight_stack stack;
-    listing l = {{gpu, pass, s->tiling, s->slots, s->engine},
-                 {{[CLF_FORWARD_POSITIONS] = positions,
-                   [CLF_FORWARD_LOAD] = s->tiling.load,
-                   [CLF_FORWARD_HALOS] = s->halos,
-                   [CLF_FORWARD_STRIP] = (int32_t)s->tiling.strip_width}},
-                 clf_weight_stack_of(pass, &s->tiling, CLF_RAW_ROWS, &stack),
-                 clf_weight_stack_of(pass, &s->tiling, CLF_RAW_COLUMNS, &stack),
-                 candidates};
-    offer_tiles(&l);
-    if (clf_uses(s->engine, CLF_TMA) && is_worth_im2col(&pass->forward, s)) {
-        l.config.value[CLF_FORWARD_UNFOLDS] = true;
-        offer_tiles(&l);
+    l->has_rows = clf_weight_stack_of(pass, &l->work.tiling, CLF_RAW_ROWS, &stack);
+    l->has_columns = clf_weight_stack_of(pass, &l->work.tiling, CLF_RAW_COLUMNS, &stack);
+    offer_tiles(l);
+    if (clf_uses(l->work.engine, CLF_TMA) && is_worth_im2col(l)) {
+        l->config.value[CLF_FORWARD_UNFOLDS] = true;
+        offer_tiles(l);
     }
 }
 
@@ -289,11 +297,12 @@ const char *clf_forward_offer(const clf_gpu *gpu, const clf_tc_engine *engine,
     bool found = false;
     for (size_t i = 0; i < count; i++) {
         for (int positions = 128; positions <= 256; positions *= 2) {
-            shape s = best_shape(&pass, engine, loads[i], positions,
-                                 clf_forward_most_slots(gpu, p, positions));
-            if (s.cost == 0 || (positions > 128 && s.tiling.positions <= positions / 2))
+            listing l = {{gpu, &pass, .engine = engine},
+                         {{[CLF_FORWARD_POSITIONS] = positions, [CLF_FORWARD_LOAD] = loads[i]}},
+                         .candidates = candidates};
+            if (!clf_forward_shape(&l.work, &l.config))
                 continue;
-            offer_shape(gpu, &pass, &s, positions, candidates);
+            offer_shape(&l);
             found = true;
         }
     }

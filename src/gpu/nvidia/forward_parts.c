@@ -3,6 +3,14 @@
 #include "gpu/nvidia/forward.h"
 #include "gpu/nvidia/im2col.h"
 
+void clf_forward_tile(clf_forward_work *work, const clf_config *config) {
+    const clf_problem *p = &work->pass->forward;
+    const int32_t *value = config->value;
+    work->tiling = clf_tc_tiling_of(p, (clf_tc_load)value[CLF_FORWARD_LOAD],
+                                    value[CLF_FORWARD_HALOS], value[CLF_FORWARD_STRIP]);
+    work->slots = clf_slab_slots(p, &work->tiling, value[CLF_FORWARD_POSITIONS]);
+}
+
 static int64_t tiles_across(const clf_forward_work *work, const clf_config *config) {
     const clf_problem *p = &work->pass->forward;
     return p->groups * clf_ceil_div(p->out_channels, config->value[CLF_FORWARD_CHANNELS]);

@@ -56,6 +56,9 @@ inline float __fsub_rn(float a, float b) {
 
 inline float __fmul_rz(float a, float b) { return __fmaf_rz(a, b, -0.0F); }
 template <typename T> T __ldg(const T *address) { return *address; }
+inline int atomicAdd(int *sum, int value) {
+    return __atomic_fetch_add(sum, value, __ATOMIC_RELAXED);
+}
 
 inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t choices) {
     uint32_t result = 0;

@@ -15,13 +15,14 @@ DEVICE bool maps_slabs(const clf_tc_forward &p) { return HOPPER && clf_tc_is_map
 
 #if HOPPER
 // Planes come in boxes one strip wide.
-template <typename E, int Positions, int Channels>
-DEVICE void map_slabs(const clf_tc_forward &p, uint32_t shared) {
+template <typename E, int Positions, int Channels, typename Work>
+DEVICE void map_slabs(const Work &work, uint32_t shared) {
+    const clf_tc_forward &p = work.p;
     constexpr int BOXES = Positions / E::per_row;
     Share share = share_of_block(p);
     Ring ring = slab_ring(p, shared);
-    for (int index = share.first_tile; index < p.tiles; index += share.tile_step) {
-        Tile tile = tile_at<Positions, Channels>(p, index);
+    for (int index = share.first_tile; index < work.count(); index += share.tile_step) {
+        Tile tile = work.template tile<Positions, Channels>(index);
         if (tile.sums_nothing)
             continue;
         uint32_t first_image = tile.first_position / E::per_row;
@@ -51,14 +52,15 @@ DEVICE void map_slabs(const clf_tc_forward &p, uint32_t shared) {
 }
 
 // A warp's lanes ask for a row each.
-template <typename E, int Positions, int Channels>
-DEVICE void map_rows(const clf_tc_forward &p, uint32_t shared) {
+template <typename E, int Positions, int Channels, typename Work>
+DEVICE void map_rows(const Work &work, uint32_t shared) {
+    const clf_tc_forward &p = work.p;
     const clf_tc_pixel_order &order = p.in.order;
     int pitch = order.pitch.value;
     Share share = share_of_block(p);
     Ring ring = slab_ring(p, shared);
-    for (int index = share.first_tile; index < p.tiles; index += share.tile_step) {
-        Tile tile = tile_at<Positions, Channels>(p, index);
+    for (int index = share.first_tile; index < work.count(); index += share.tile_step) {
+        Tile tile = work.template tile<Positions, Channels>(index);
         if (tile.sums_nothing)
             continue;
         int base_slot = first_slot_of(p.in, tile.first_position);
@@ -85,22 +87,22 @@ DEVICE void map_rows(const clf_tc_forward &p, uint32_t shared) {
 }
 #endif
 
-template <typename E, int Positions, int Channels>
-DEVICE void produce_slabs(const clf_tc_forward &p, const char *x, uint32_t shared, int unit) {
-#if HOPPER
-    if (maps_slabs(p)) {
-        if (unit == 0 && p.in.load == CLF_TC_TMA_ROWS)
-            map_rows<E, Positions, Channels>(p, shared);
-        else if (unit == 0 && is_chosen_lane())
-            map_slabs<E, Positions, Channels>(p, shared);
-        return;
-    }
-#endif
+// Where a slab comes from and goes to.
+struct SlabTask {
+    int index, number; // of the tile among the work's, and of the slab in the tile
+    int base_slot, slots;
+    uint32_t to;
+};
+
+// Calls fill(tile, slab, task, ring) for each slab that ordinary loads bring.
+template <int Positions, int Channels, typename Work, typename Fill>
+DEVICE void for_each_slab(const Work &work, uint32_t shared, Fill fill) {
+    const clf_tc_forward &p = work.p;
     const clf_tc_pixel_order &order = p.in.order;
     Share share = share_of_block(p);
     Ring ring = slab_ring(p, shared);
-    for (int index = share.first_tile; index < p.tiles; index += share.tile_step) {
-        Tile tile = tile_at<Positions, Channels>(p, index);
+    for (int index = share.first_tile; index < work.count(); index += share.tile_step) {
+        Tile tile = work.template tile<Positions, Channels>(index);
         if (tile.sums_nothing)
             continue;
         int base_slot = slot_of_position(order, tile.first_position);
@@ -109,17 +111,35 @@ DEVICE void produce_slabs(const clf_tc_forward &p, const char *x, uint32_t share
         Slab slab = slab_at(p.in, share.first_slab);
         for (int i = share.first_slab; i < share.end_slab; i++, advance(p.in, slab)) {
             uint32_t to = shared + p.slab_offset + ring.stage * p.slab_bytes;
-            if (p.in.load == CLF_TC_PLANES) {
-                ring.await_empty();
-                copy_planes<E, SLAB_WARPS>(p.in, x, tile, i, Positions, to, unit);
-            } else {
-                fill_slab<E, SLAB_WARPS>(p.in, x, tile.group, slab, base_slot, slots, to, unit,
-                                         [&] { ring.await_empty(); });
-            }
-            barrier_arrive(ring.full(), leaves_copies_running(p.in));
+            fill(tile, slab, SlabTask{index, i, base_slot, slots, to}, ring);
             ring.advance(p.slab_stages);
         }
     }
+}
+
+template <typename E, int Positions, int Channels, typename Work>
+DEVICE void produce_slabs(const Work &work, const char *x, uint32_t shared, int unit) {
+    const clf_tc_forward &p = work.p;
+#if HOPPER
+    if (maps_slabs(p)) {
+        if (unit == 0 && p.in.load == CLF_TC_TMA_ROWS)
+            map_rows<E, Positions, Channels>(work, shared);
+        else if (unit == 0 && is_chosen_lane())
+            map_slabs<E, Positions, Channels>(work, shared);
+        return;
+    }
+#endif
+    for_each_slab<Positions, Channels>(
+        work, shared, [&](const Tile &tile, const Slab &slab, const SlabTask &task, Ring ring) {
+            if (p.in.load == CLF_TC_PLANES) {
+                ring.await_empty();
+                copy_planes<E, SLAB_WARPS>(p.in, x, tile, task.number, Positions, task.to, unit);
+            } else {
+                fill_slab<E, SLAB_WARPS>(p.in, x, tile.group, slab, task.base_slot, task.slots,
+                                         task.to, unit, [&] { ring.await_empty(); });
+            }
+            barrier_arrive(ring.full(), leaves_copies_running(p.in));
+        });
 }
 
 DEVICE void set_up_barriers(const clf_tc_forward &p, uint32_t shared) {

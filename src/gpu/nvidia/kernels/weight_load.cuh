@@ -75,12 +75,13 @@ DEVICE WeightSource source_of_tile(const clf_tc_forward &p, const Tile &tile) {
 }
 
 // Calls fill(source, address, barrier) for each step.
-template <int Positions, int Channels, typename Fill>
-DEVICE void for_each_weight_stage(const clf_tc_forward &p, uint32_t shared, Fill fill) {
+template <int Positions, int Channels, typename Work, typename Fill>
+DEVICE void for_each_weight_stage(const Work &work, uint32_t shared, Fill fill) {
+    const clf_tc_forward &p = work.p;
     Share share = share_of_block(p);
     Ring ring = weight_ring(p, shared);
-    for (int index = share.first_tile; index < p.tiles; index += share.tile_step) {
-        Tile tile = tile_at<Positions, Channels>(p, index);
+    for (int index = share.first_tile; index < work.count(); index += share.tile_step) {
+        Tile tile = work.template tile<Positions, Channels>(index);
         WeightSource first = source_of_tile(p, tile);
 #pragma unroll 1
         for (Steps steps(p.in, share, tile); steps.slabs_left; steps.advance()) {
@@ -95,8 +96,9 @@ DEVICE void for_each_weight_stage(const clf_tc_forward &p, uint32_t shared, Fill
     }
 }
 
-template <typename E, int Positions, int Channels>
-DEVICE void produce_weights(const clf_tc_forward &p, const char *w, uint32_t shared) {
+template <typename E, int Positions, int Channels, typename Work>
+DEVICE void produce_weights(const Work &work, const char *w, uint32_t shared) {
+    const clf_tc_forward &p = work.p;
     constexpr int ROWS = COLUMNS ? E::per_row : Channels, BOX_BYTES = ROWS * CLF_TC_ROW_BYTES;
     constexpr int BOXES = MATRICES_OF_A_STEP * Channels / ROWS;
     auto next_box = [](WeightSource &at) { COLUMNS ? at.out_channel += ROWS : at.matrix++; };
@@ -104,7 +106,7 @@ DEVICE void produce_weights(const clf_tc_forward &p, const char *w, uint32_t sha
     if (maps_weights(p)) {
         if (is_chosen_lane())
             for_each_weight_stage<Positions, Channels>(
-                p, shared, [&](WeightSource at, uint32_t to, uint32_t full) {
+                work, shared, [&](WeightSource at, uint32_t to, uint32_t full) {
                     barrier_expect(full, BOXES * BOX_BYTES);
 #pragma unroll
                     for (int box = 0; box < BOXES; box++, next_box(at))
@@ -116,7 +118,7 @@ DEVICE void produce_weights(const clf_tc_forward &p, const char *w, uint32_t sha
     }
 #endif
     for_each_weight_stage<Positions, Channels>(
-        p, shared, [&](WeightSource at, uint32_t to, uint32_t full) {
+        work, shared, [&](WeightSource at, uint32_t to, uint32_t full) {
 #pragma unroll 1
             for (int box = 0; box < BOXES; box++, next_box(at))
                 copy_weight_rows<E, ROWS>(p, w, at, to + box * BOX_BYTES);

@@ -1,0 +1,45 @@
+/* How long wgmma-halved takes, if no tile is done again. */
+#include "gpu/nvidia/cost.h"
+#include "base/arithmetic.h"
+#include "gpu/nvidia/halved/plan.h"
+
+#define CLF_COSTS halved_costs
+#define CLF_COSTS_FILE "gpu/nvidia/halved/halved.costs"
+#include "core/cost_table.h"
+
+static double tile_cycles(const halved_costs *c, const clf_halved_plan *plan) {
+    const clf_forward_work *work = &plan->work;
+    const clf_tc_tiling *t = &work->tiling;
+    const int32_t *value = plan->part.config.value;
+    double sums = (double)value[CLF_FORWARD_POSITIONS] * value[CLF_FORWARD_CHANNELS];
+    double products = (double)(t->channel_blocks * t->taps) * CLF_HALVED_CHECKED * sums /
+                      clf_matrix_lanes(work->gpu, work->engine);
+    double loop = (double)(clf_ceil_div(t->channel_blocks, 2) * t->taps) *
+                  (c->step + c->step_reading * value[CLF_FORWARD_POSITIONS] / 128);
+    double unit = clf_gathers(t)
+                      ? c->gathered_unit + c->line * clf_lines_touched(&work->pass->forward, t)
+                      : c->copied_unit;
+    double loading = unit * (double)(t->slabs * clf_ceil_div(work->slots, 32));
+    return clf_overlapped(clf_overlapped(products * c->slowdown, loop), loading) +
+           c->unhidden_loading * loading + c->tile +
+           sums * (plan->part.memory.staging_batch ? c->boxed_sum : c->stored_sum);
+}
+
+double clf_halved_least_seconds(const clf_gpu *gpu, const clf_pass *pass) {
+    return halved_costs_of(&gpu->device)->launches * clf_cycle_seconds(gpu) +
+           clf_forward_least_seconds(gpu, &clf_wgmma_engine, pass) / 2;
+}
+
+double clf_halved_seconds(const clf_halved_plan *plan) {
+    const clf_gpu *gpu = plan->work.gpu;
+    const halved_costs *c = halved_costs_of(&gpu->device);
+    const clf_problem *p = &plan->work.pass->forward;
+    bool is_far = clf_abs(p->w.outer) < clf_abs(p->w.channel);
+    double preparing = (double)(clf_ceil_div(p->out_channels, gpu->device.threads) *
+                                plan->at.channels * plan->work.tiling.taps) *
+                       (c->weight + is_far * c->far_weight);
+    double waves = (double)clf_ceil_div(plan->part.tiles, gpu->device.threads);
+    return (c->launches + preparing) * clf_cycle_seconds(gpu) +
+           clf_overlapped(waves * tile_cycles(c, plan) * clf_cycle_seconds(gpu),
+                          c->traffic * clf_moving_seconds(gpu, plan->work.pass->bytes));
+}

@@ -1,0 +1,184 @@
+// The two launches that come before the kernel of halved.h.
+#include "gpu/nvidia/kernels/element.cuh"
+#include "gpu/nvidia/kernels/halved.h"
+
+using Half = Element<CLF_TC_FLOAT16>;
+using Tf32 = Element<CLF_TC_TF32>;
+
+constexpr int INFINITE = 255 << 23;
+
+// Orders sizes as integers, with NaN above all.
+DEVICE int size_bits(float value) { return __float_as_uint(value) & 0x7fffffff; }
+
+// The block's largest value.
+DEVICE int largest_in_block(int value) {
+    auto largest_in_warp = [](int own) {
+#pragma unroll
+        for (int step = 16; step > 0; step /= 2)
+            own = max(own, __shfl_sync(ALL_LANES, own, lane_index() ^ step));
+        return own;
+    };
+    value = largest_in_warp(value);
+    __syncthreads();
+    if (lane_index() == 0)
+        shared_value<int>(shared_memory() + threadIdx.x / 32 * 4) = value;
+    __syncthreads();
+    bool exists = lane_index() < blockDim.x / 32;
+    return largest_in_warp(exists ? shared_value<int>(shared_memory() + 4 * lane_index()) : 0);
+}
+
+// The power of two that gives a number of that size the exponent. Two such scales have a product
+// that float32 holds with room to spare.
+DEVICE float scale_to(int exponent, int size) {
+    constexpr int FARTHEST = 50;
+    int shift = size ? exponent + 127 - (size >> 23) : 0;
+    return __uint_as_float((127 + min(max(shift, -FARTHEST), FARTHEST)) << 23);
+}
+
+template <typename T> DEVICE T *part_of(char *workspace, int offset) {
+    return reinterpret_cast<T *>(workspace + offset);
+}
+
+// A block's filter in shared memory, tap by tap.
+struct Filter {
+    const clf_halving &p;
+
+    DEVICE float &at(int tap, int channel) const {
+        return shared_value<float>(shared_memory() + CLF_HALVED_MEETING_BYTES +
+                                   4 * (tap * (p.at.channels + CLF_HALVED_ROW_PADDING) + channel));
+    }
+    DEVICE float weight(int tap, int channel) const {
+        return channel < p.channels ? at(tap, channel) : 0;
+    }
+
+    // Returns the largest size among this thread's weights.
+    DEVICE int load(const float *w) const {
+        constexpr int BATCH = 6;
+        int largest = 0;
+        for (int first = threadIdx.x; first < p.order.length; first += BATCH * blockDim.x) {
+            float values[BATCH] = {};
+            float *to[BATCH] = {};
+#pragma unroll
+            for (int i = 0; i < BATCH; i++) {
+                if (first + i * blockDim.x >= p.order.length)
+                    continue;
+                FlatIndex place = unflatten(p.order, first + i * blockDim.x);
+                values[i] = __ldg(w + offset_of(p.w, place));
+                int row = place.tap[0] * p.order.filter[1].value + place.tap[1];
+                to[i] = &at(row * p.order.filter[2].value + place.tap[2], place.channel);
+            }
+#pragma unroll
+            for (int i = 0; i < BATCH; i++) {
+                largest = max(largest, size_bits(values[i]));
+                if (to[i])
+                    *to[i] = values[i];
+            }
+        }
+        return largest;
+    }
+
+    // Writes both packed forms, a warp for each tap. Returns whether one of its taps is all zeros.
+    DEVICE bool pack(char *workspace, float scale) const {
+        bool has_empty_tap = false;
+        for (int tap = threadIdx.x / 32; tap < p.taps; tap += blockDim.x / 32) {
+            auto row = [&](int block) { return (block * p.taps + tap) * p.filters + blockIdx.x; };
+            bool is_used = false;
+            for (int channel = 2 * lane_index(); channel < p.at.channels;
+                 channel += CLF_HALVED_BLOCK) {
+                float low = weight(tap, channel), high = weight(tap, channel + 1);
+                is_used |= low != 0 || high != 0;
+                part_of<uint32_t>(workspace,
+                                  p.at.halved_weights)[32 * row(channel / 64) + lane_index()] =
+                    Half::narrow_pair(scale * low, scale * high);
+                part_of<uint2>(workspace,
+                               p.at.rounded_weights)[16 * row(channel / 32) + lane_index() % 16] =
+                    make_uint2(Tf32::rounded(__float_as_uint(low)),
+                               Tf32::rounded(__float_as_uint(high)));
+            }
+            has_empty_tap |= !__any_sync(ALL_LANES, is_used);
+        }
+        return has_empty_tap;
+    }
+
+    DEVICE float floor_of(int channel, float scale) const {
+        float least = CLF_HALVED_LARGEST;
+        for (int tap = 0; tap < p.taps; tap++) {
+            float own = weight(tap, channel), size = fabsf(scale * own);
+            least = fminf(least,
+                          own != 0 && size < CLF_HALVED_TINY ? CLF_HALVED_TINY_WEIGHT_FLOOR : size);
+        }
+        return least;
+    }
+};
+
+// A block for each filter. Inputs under an empty tap may change no bit, so they must not get to
+// decide in which type a tile is multiplied.
+extern "C" __global__ __launch_bounds__(CLF_HALVED_FILTER_THREADS) void prepare_filters(
+    const float *w, char *workspace, const __grid_constant__ clf_halving p) {
+    await_previous_kernel();
+    Filter filter{p};
+    int largest = largest_in_block(filter.load(w + blockIdx.x * p.w.outer));
+    float scale = scale_to(14, largest);
+    bool has_empty_tap = filter.pack(workspace, scale);
+    for (int channel = threadIdx.x; channel < p.at.channels; channel += blockDim.x)
+        part_of<float>(workspace, p.at.least)[blockIdx.x * p.at.channels + channel] =
+            filter.floor_of(channel, scale);
+    bool fits = !largest_in_block(has_empty_tap) && scale * __uint_as_float(largest) < 0x1p15F;
+    if (threadIdx.x == 0)
+        part_of<float>(workspace, p.at.tables)[p.at.channels + blockIdx.x] = fits ? 1 / scale : 0;
+}
+
+DEVICE void gather_floors(const clf_halving &p, char *workspace) {
+    constexpr int WARPS = CLF_HALVED_SUMMARY_THREADS / 32;
+    int channel = 32 * blockIdx.x + lane_index();
+    float least = CLF_HALVED_LARGEST;
+#pragma unroll 8
+    for (int filter = threadIdx.x / 32; filter < p.filters; filter += WARPS)
+        least =
+            fminf(least, part_of<float>(workspace, p.at.least)[filter * p.at.channels + channel]);
+    shared_value<float>(shared_memory() + 4 * threadIdx.x) = least;
+    __syncthreads();
+    if (threadIdx.x >= 32)
+        return;
+#pragma unroll
+    for (int warp = 1; warp < WARPS; warp++)
+        least = fminf(least, shared_value<float>(shared_memory() + 4 * (32 * warp + threadIdx.x)));
+    part_of<float>(workspace, p.at.tables)[channel] = least;
+}
+
+// Steps of irrational shares spread the samples evenly over all dimensions at once.
+DEVICE float sample_of(const clf_halving &p, const float *x, uint32_t number) {
+    auto along = [&](int size, uint32_t step) { return int(__umulhi(number * step, size)); };
+    return __ldg(
+        x + along(p.batch, 0xe19d8f2b) * p.x.outer + along(p.channels, 0xc6d6c1a5) * p.x.channel +
+        along(p.size[0], 0xaf3d1c47) * p.x.axis[0] + along(p.size[1], 0x9a70e3d1) * p.x.axis[1] +
+        along(p.size[2], 0x881c5a93) * p.x.axis[2]);
+}
+
+// Inputs of 64 times the largest sample still fit. Where halving is ruled out, every tile is
+// listed.
+DEVICE void settle_state(const clf_halving &p, const float *x, char *workspace) {
+    int largest = 0;
+#pragma unroll
+    for (int i = 0; i < 2; i++)
+        largest = max(largest, size_bits(sample_of(p, x, 1 + threadIdx.x + i * blockDim.x)));
+    for (int filter = threadIdx.x; filter < p.filters; filter += blockDim.x)
+        if (part_of<float>(workspace, p.at.tables)[p.at.channels + filter] == 0)
+            largest = INFINITE;
+    largest = largest_in_block(largest);
+    int listed = largest < INFINITE ? 0 : p.tiles;
+    if (threadIdx.x == 0)
+        *part_of<clf_halved_state>(workspace, 0) = {scale_to(9, largest), p.tiles - listed, listed};
+    for (int tile = threadIdx.x; tile < listed; tile += blockDim.x)
+        part_of<int>(workspace, p.at.list)[tile] = tile;
+}
+
+// A block for each 32 channels, and one more.
+extern "C" __global__ __launch_bounds__(CLF_HALVED_SUMMARY_THREADS) void prepare_summary(
+    const float *x, char *workspace, const __grid_constant__ clf_halving p) {
+    await_previous_kernel();
+    if (32 * blockIdx.x < p.at.channels)
+        gather_floors(p, workspace);
+    else
+        settle_state(p, x, workspace);
+}
