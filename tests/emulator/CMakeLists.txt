@@ -67,6 +67,7 @@ foreach(math FLOAT16 BFLOAT16 TF32 SPLIT)
         emulated_module(split_k_gradient.${suffix} split_k_gradient.cu ${defines})
         emulated_module(split_k_forward.${suffix} split_k_forward.cu ${defines} HOPPER=0)
         emulated_module(repair_phases.${suffix} repair_phases.cu ${defines})
+        emulated_module(small.${suffix} small.cu ${defines})
         emulated_module(im2col.${suffix} im2col.cu ${defines})
     endif()
 endforeach()
@@ -170,6 +171,8 @@ cliffless_test(emulated_halved LABELS emulated
                COMMAND ${run} --solver wgmma-halved --configs 3 --filter 0 --repeats 3 ${halved})
 cliffless_test(emulated_halved_styles LABELS emulated
                COMMAND ${run} --solver wgmma-halved --every-style n1,c5,3x4,k3,f1x2,tf32)
+file(STRINGS ../cuda/small.txt small)
+cliffless_test(emulated_small LABELS emulated COMMAND ${run} --solver mma-small --configs 8 --repeats 2 ${small})
 file(STRINGS ../cuda/thin.txt thin)
 cliffless_test(emulated_thin LABELS emulated COMMAND ${run} --solver mma-thin --repeats 3 ${thin}
                ENVIRONMENT CLIFFLESS_EMULATED_CARD=sm_86)

@@ -10,6 +10,7 @@ extern "C" {
 #include "gpu/nvidia/kernels/halo_gradient.h"
 #include "gpu/nvidia/kernels/halved.h"
 #include "gpu/nvidia/kernels/product.h"
+#include "gpu/nvidia/kernels/small.h"
 #include "gpu/nvidia/kernels/thin.h"
 #include "gpu/runtimes/cuda/driver.h"
 }
@@ -99,6 +100,8 @@ int launch(const clf_cu_launch_config *config, void *handle, void **arguments, v
             call<clf_thin>(function.entry, arguments, std::make_index_sequence<4>());
         else if (function.name.rfind("product_", 0) == 0)
             call<clf_product>(function.entry, arguments, std::make_index_sequence<5>());
+        else if (function.name.rfind("small_", 0) == 0)
+            call<clf_small>(function.entry, arguments, std::make_index_sequence<5>());
         else if (function.name.rfind("prepare_", 0) == 0)
             call<clf_halving>(function.entry, arguments, std::make_index_sequence<2>());
         else if (function.name.rfind("halved_", 0) == 0 || function.name.rfind("redo_", 0) == 0)

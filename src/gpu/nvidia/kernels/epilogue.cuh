@@ -13,13 +13,31 @@ template <int Count> DEVICE void clamp(const clf_tc_epilogue &epilogue, float (&
     }
 }
 
-// Any but GELU, whose code is too long to repeat for a whole tile.
-template <int Count>
+// The special function units set its pace, so two values share one reciprocal. Each denominator
+// lies between 1 and 2, even for a NaN, which therefore stays in its own place.
+template <int Sharing, int Count> DEVICE void silu(float (&v)[Count]) {
+#pragma unroll
+    for (int first = 0; first < Count; first += Sharing) {
+        float below[] = {1, 1};
+#pragma unroll
+        for (int i = 0; i < Sharing; i++) {
+            float &x = v[first + i], power = quick_power_of_2(-1.44269504F * fabsf(x));
+            below[i] = fminf(1 + power, 2);
+            x = x < 0 ? x * power : x;
+        }
+        float shared = quick_reciprocal(below[0] * below[1]);
+#pragma unroll
+        for (int i = 0; i < Sharing; i++)
+            v[first + i] *= shared * below[1 - i];
+    }
+}
+
+// Any but GELU, whose code is too long to repeat for a whole tile. Values that share
+// may change each other's last bit, so they should have the same window.
+template <int Sharing = 2, int Count>
 DEVICE void activate_briefly(const clf_tc_epilogue &epilogue, float (&v)[Count]) {
     if (epilogue.activation == CLF_SILU) {
-#pragma unroll
-        for (float &x : v)
-            x = __fdividef(x, 1 + __expf(-x));
+        silu<Count % 2 ? 1 : Sharing>(v);
     } else if (epilogue.activation == CLF_LEAKY_RELU) {
 #pragma unroll
         for (float &x : v)

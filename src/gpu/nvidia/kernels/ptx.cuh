@@ -62,6 +62,21 @@ template <typename T> DEVICE void store_global(char *to, T value) {
     *reinterpret_cast<T *>(to) = value;
 }
 
+DEVICE void prefetch_line(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+// These two are good to about two units in the last place, and flush subnormals.
+DEVICE float quick_power_of_2(float x) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+DEVICE float quick_reciprocal(float x) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
 DEVICE void load_matrices(uint32_t address, uint32_t (&m)[4]) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(m[0]), "=r"(m[1]), "=r"(m[2]), "=r"(m[3])

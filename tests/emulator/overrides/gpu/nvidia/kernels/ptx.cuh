@@ -27,6 +27,10 @@ template <typename Char> Char *step_pointer(Char *pointer, int64_t bytes) {
 }
 template <typename T> void store_global(char *to, T value) { *reinterpret_cast<T *>(to) = value; }
 
+DEVICE void prefetch_line(const void *) {}
+DEVICE float quick_power_of_2(float x) { return x < -126 ? 0 : std::exp2(x); }
+DEVICE float quick_reciprocal(float x) { return 1 / x; }
+
 DEVICE void load_matrices(uint32_t address, uint32_t (&m)[4]) {
     emulator::Offers rows = emulator::exchange(&shared_value<uint4>(address).x, 4);
     for (int i = 0; i < 4; i++)
