@@ -49,13 +49,19 @@ double clf_slab_cycles(const clf_tc_costs *c, const clf_problem *p, const clf_tc
     bool shares_lines = clf_abs(p->x.channel) <= 1 || t->load == CLF_TC_FLAT;
     double lines =
         clf_lines_touched(p, t) * filled * (shares_lines ? c->shared_line_cycles : c->line_cycles);
-    return units * halves * ((t->load == CLF_TC_FLAT ? c->flat_cycles : c->gather_cycles) + lines);
+    if (t->load == CLF_TC_FLAT)
+        return units * halves * (c->flat_cycles + lines);
+    return units * (c->locating_cycles + halves * (c->gather_cycles + lines));
 }
 
 double clf_fetching_cycles(const clf_gpu *gpu, double bytes, int64_t blocks) {
     const clf_tc_costs *c = clf_tc_costs_on(gpu);
     double busy = clf_fmin((double)blocks / gpu->device.threads, 1);
     return bytes * clf_fmax(1 / c->own_bytes_a_cycle, busy / c->shared_bytes_a_cycle);
+}
+
+double clf_crowding(int64_t blocks, int64_t room) {
+    return clf_fmin(clf_fmax(2.0 * (double)blocks / (double)room - 1, 0) * 4, 1);
 }
 
 double clf_moving_seconds(const clf_gpu *gpu, double bytes) {

@@ -189,5 +189,5 @@ static const char *offer_mma(const clf_device *device, const clf_problem *proble
         .state_bytes = sizeof(state), .pack = pack, .run = run                                     \
     }
 
-const clf_solver clf_wgmma_solver = FORWARD_SOLVER("wgmma", 2, offer_wgmma);
+const clf_solver clf_wgmma_solver = FORWARD_SOLVER("wgmma", 3, offer_wgmma);
 const clf_solver clf_mma_solver = FORWARD_SOLVER("mma", 4, offer_mma);

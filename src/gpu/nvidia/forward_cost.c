@@ -200,7 +200,8 @@ static double launch_seconds(const clf_forward_work *work, const clf_forward_par
     double waves = (double)clf_ceil_div(b.count, clf_forward_resident_blocks(work, b.splits));
     double steps = (double)clf_ceil_div(tiling->slabs, b.splits) * (double)tiling->taps /
                    (double)clf_volume(tiling->classes) * longest_share(&b, waves) / waves;
-    double start = c->launch + clf_gathers(&b.tiling) * c->first_gather +
+    double start = c->launch + c->crowded_launch * clf_crowding(b.count, gpu->device.threads) +
+                   clf_gathers(&b.tiling) * c->first_gather +
                    clf_slab_cycles(c, &b.pass->forward, &b.tiling, b.slots);
     double storing = clf_forward_adds_pieces(work, &part->config) ? piece_cycles(&b)
                      : b.memory->staging_batch                    ? box_cycles(&b)

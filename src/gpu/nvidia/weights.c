@@ -107,6 +107,16 @@ bool clf_weight_stack_of(const clf_pass *pass, const clf_tc_tiling *t, clf_weigh
     return true;
 }
 
+bool clf_filters_are_runs(const clf_pass *pass) {
+    clf_pass raw = *pass;
+    const clf_problem *p = &raw.forward;
+    clf_tc_tiling flat = clf_tc_tiling_of(p, CLF_TC_FLAT, 0, p->out[2]);
+    clf_weight_stack stack;
+    raw.forward.packed = false;
+    return flat.channels * clf_dtype_size(p->dtype) % 16 == 0 &&
+           clf_weight_stack_of(&raw, &flat, CLF_RAW_ROWS, &stack);
+}
+
 double clf_packed_weight_bytes(const clf_problem *p, const clf_tc_tiling *tiling) {
     return (double)(p->groups * p->out_channels * tiling->channel_blocks * tiling->taps) *
            CLF_TC_WEIGHT_ROWS(clf_tc_math_of(p)) * CLF_TC_ROW_BYTES;

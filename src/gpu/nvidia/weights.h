@@ -19,6 +19,10 @@ typedef struct clf_weight_stack {
 bool clf_weight_stack_of(const clf_pass *pass, const clf_tc_tiling *tiling, clf_weight_form form,
                          clf_weight_stack *stack);
 
+/* Whether each raw filter is one run of memory, in clf_flat_order(), that starts and ends on 16
+ * bytes. */
+bool clf_filters_are_runs(const clf_pass *pass);
+
 /* A double, since a hopeless problem's size may not fit an integer. */
 double clf_packed_weight_bytes(const clf_problem *problem, const clf_tc_tiling *tiling);
 

@@ -167,7 +167,9 @@ static void add_storing(const matrix_costs *c, clf_kernel_work *work, const clf_
     work->instructions +=
         results * (c->result + (is_plain ? 0 : c->epilogue) + c->result_slice * slices(s));
     work->load_cycles += results * (c->result_store + slices(s) + c->stored_line * job->out.lines);
-    work->round_trips += results * c->result_wait;
+    bool reads =
+        !in_parts && (job->product->finishing.has_residual || job->product->finishing.beta != 0);
+    work->round_trips += results * (c->result_wait + reads * c->reading_wait);
 }
 
 static double panel_seconds(const clf_gpu *gpu, panel part, const clf_matrix_job *job,

@@ -69,10 +69,11 @@ inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t choices) {
 inline void __syncthreads() { emulator::meet(emulator::self->block->everyone, blockDim.x); }
 inline void __syncwarp() { emulator::exchange(nullptr, 0); }
 
-template <typename T> T __shfl_sync(uint32_t, T value, int lane) {
+template <typename T> T __shfl_sync(uint32_t, T value, int lane, int width = 32) {
     uint32_t words[2] = {};
     std::memcpy(words, &value, sizeof value);
-    std::memcpy(&value, emulator::exchange(words, 2)[lane % 32], sizeof value);
+    lane = threadIdx.x % 32 / width * width + (lane & (width - 1));
+    std::memcpy(&value, emulator::exchange(words, 2)[lane], sizeof value);
     return value;
 }
 

@@ -138,15 +138,21 @@ static double multiplying_cycles(const clf_gpu *gpu, const state *self, const cl
                      reading * (self->mode == CLF_BAND_STRIDED ? c->strided_reading : 1));
 }
 
-/* Memory is slow to take sectors that are written in parts. */
-static double written_bytes(const clf_band_costs *c, const clf_problem *p, const clf_band_tensor *y,
+/* Memory is slow to take sectors that are written in parts, and a narrow store visits each several
+ * times. */
+static double written_bytes(const clf_band_costs *c, const clf_problem *p, const state *self,
                             bool has_planes) {
     enum { SECTOR_ELEMENTS = 16 };
+    const clf_band_tensor *y = &self->parameters.y;
     int64_t starts = has_planes ? y->strides.axis[1] : y->strides.axis[2] | y->bundle_channels;
-    double bytes = clf_band_bytes(p, y);
-    bool is_one_run = !has_planes && y->all_channels <= CLF_BAND_CHANNELS;
-    return bytes * (has_planes ? c->plane_writing : c->pixel_writing) *
-           (starts % SECTOR_ELEMENTS && !is_one_run ? c->split_sectors : 1);
+    int64_t run_bytes = !has_planes ? 16 : self->mode == CLF_BAND_SPREAD ? 8 : 4;
+    int64_t move_bytes = y->move_bytes >= run_bytes ? run_bytes : clf_min(y->move_bytes, 4);
+    double revisits = (double)run_bytes / (double)move_bytes - 1;
+    bool splits = starts % SECTOR_ELEMENTS && (has_planes || y->all_channels > CLF_BAND_CHANNELS);
+    return clf_band_bytes(p, y) *
+           (has_planes
+                ? c->plane_writing + splits * c->split_planes + revisits * c->revisited_planes
+                : c->pixel_writing + splits * c->split_pixels + revisits * c->revisited_pixels);
 }
 
 static double storing_cycles(const clf_band_costs *c, const state *self, const clf_config *config) {
@@ -191,7 +197,7 @@ static bool estimate(const clf_gpu *gpu, const clf_problem *p, clf_candidate *ca
         1 + has_planes * clf_share_apart(gpu, p, config) * (k->depth_taps - 1) * c->late_planes;
     double apart = has_planes && k->order.across.value > 1 ? clf_share_apart(gpu, p, config) : 0;
     double bytes = clf_band_traffic(gpu, p, &k->x, &k->order, config, k->depth_taps) +
-                   written_bytes(c, p, &k->y, has_planes) *
+                   written_bytes(c, p, &self, has_planes) *
                        (1 + k->has_residual * c->residual_traffic + apart * c->written_across);
     candidate->seconds =
         clf_overlapped(cycles * clf_cycle_seconds(gpu), clf_moving_seconds(gpu, bytes)) +

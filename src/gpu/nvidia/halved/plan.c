@@ -47,12 +47,11 @@ bool clf_halved_plan_of(const clf_gpu *gpu, const clf_pass *pass, const clf_conf
     if (clf_max(channels, filters) > MOST_CHANNELS ||
         taps > MOST_STEPS / (channels / CLF_HALVED_BLOCK))
         return false;
-    int tables = 4 * (int)(channels + filters + 1 + CLF_HALVED_VERDICTS);
-    *plan = (clf_halved_plan){
-        {gpu, pass, .engine = &clf_wgmma_engine, .reserved_bytes = tables},
-        .at = {.channels = (int32_t)channels, .filters = (int32_t)filters},
-        .filter_bytes =
-            (int32_t)(CLF_HALVED_MEETING_BYTES + 4 * taps * (channels + CLF_HALVED_ROW_PADDING))};
+    int tables = (int)(6 * channels + 4 * (filters + 1 + CLF_HALVED_VERDICTS));
+    *plan = (clf_halved_plan){{gpu, pass, .engine = &clf_wgmma_engine, .reserved_bytes = tables},
+                              .at = {.channels = (int32_t)channels, .filters = (int32_t)filters},
+                              .filter_bytes = (int32_t)(CLF_HALVED_MEETING_BYTES +
+                                                        4 * taps * (channels + channels / 32))};
     clf_config forward = clf_halved_forward_config(pass, config);
     clf_forward_part parts[CLF_FORWARD_MOST_PARTS];
     clf_forward_tile(&plan->work, &forward);
@@ -60,4 +59,12 @@ bool clf_halved_plan_of(const clf_gpu *gpu, const clf_pass *pass, const clf_conf
         return false;
     plan->part = *parts;
     return place_parts(plan);
+}
+
+bool clf_halved_moves_quads(const clf_halved_plan *plan) {
+    const clf_problem *p = &plan->work.pass->forward;
+    clf_view view = clf_problem_view(p, CLF_X);
+    clf_span span = clf_view_span(&view);
+    return plan->work.tiling.load == CLF_TC_COPY && p->in_channels % 4 == 0 && span.first == 0 &&
+           span.count / 4 < INT32_MAX;
 }

@@ -23,6 +23,9 @@ clf_config clf_halved_forward_config(const clf_pass *pass, const clf_config *con
 bool clf_halved_plan_of(const clf_gpu *gpu, const clf_pass *pass, const clf_config *config,
                         clf_halved_plan *plan);
 
+/* Whether x has its channels last, in fours that one load can take if x starts on 16 bytes. */
+bool clf_halved_moves_quads(const clf_halved_plan *plan);
+
 /* No estimate comes to less. */
 double clf_halved_least_seconds(const clf_gpu *gpu, const clf_pass *pass);
 

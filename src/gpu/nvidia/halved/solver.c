@@ -16,6 +16,7 @@ typedef struct state {
     clf_gpu_kernel *filters, *summary;
     int64_t w_offset; /* bytes */
     int32_t filter_bytes;
+    bool has_quads; /* in x */
 } state;
 
 static void offer_tile(const clf_gpu *gpu, const clf_pass *pass, clf_config config,
@@ -67,7 +68,10 @@ static clf_halving halving_of(const clf_halved_plan *plan) {
                          {(int32_t)p->in[0], (int32_t)p->in[1], (int32_t)p->in[2]},
                          (int32_t)p->out_channels,
                          (int32_t)plan->work.tiling.taps,
-                         (int32_t)plan->part.tiles};
+                         (int32_t)plan->part.tiles,
+                         p->w.channel == 1 ? 1 : (int32_t)plan->work.tiling.taps,
+                         p->w.channel == 1 ? (int32_t)p->in_channels : 1,
+                         clf_filters_are_runs(plan->work.pass)};
 }
 
 /* Its slabs and weights are those of the same layer in float16. */
@@ -115,6 +119,7 @@ static clf_status build(clf_plan *plan) {
     self->halving = halving_of(&halved);
     self->w_offset = pass.w_offset * (int64_t)sizeof(float);
     self->filter_bytes = halved.filter_bytes;
+    self->has_quads = clf_halved_moves_quads(&halved);
     CLF_TRY(clf_tc_kernel(gpu, "halved", "prepare", "prepare_filters", &self->filters));
     CLF_TRY(clf_tc_kernel(gpu, "halved", "prepare", "prepare_summary", &self->summary));
     CLF_TRY(load_kernel(plan, "multiply", "halved", &self->halved));
@@ -124,18 +129,19 @@ static clf_status build(clf_plan *plan) {
 
 static clf_status prepare(clf_gpu *gpu, const state *self, const clf_buffer *tensor,
                           const clf_operands *operands) {
-    const clf_halving *k = &self->halving;
-    clf_gpu_launch launch = {
-        .blocks = {(uint32_t)k->filters, 1, 1},
-        .threads = CLF_HALVED_FILTER_THREADS,
-        .shared_bytes = (uint32_t)self->filter_bytes,
-        .starts_early = true,
-        .buffer_count = 2,
-        .buffers = {clf_buffer_at(tensor[CLF_W], self->w_offset), operands->workspace},
-        .parameters = k,
-        .parameter_bytes = sizeof *k};
+    clf_halving k = self->halving;
+    clf_buffer w = clf_buffer_at(tensor[CLF_W], self->w_offset);
+    k.has_quads &= clf_widest_move(w, 16) == 16;
+    clf_gpu_launch launch = {.blocks = {(uint32_t)k.filters, 1, 1},
+                             .threads = CLF_HALVED_FILTER_THREADS,
+                             .shared_bytes = (uint32_t)self->filter_bytes,
+                             .starts_early = true,
+                             .buffer_count = 2,
+                             .buffers = {w, operands->workspace},
+                             .parameters = &k,
+                             .parameter_bytes = sizeof k};
     CLF_TRY(gpu->ops->launch(gpu, self->filters, &launch, operands->stream));
-    launch.blocks[0] = (uint32_t)k->at.channels / CLF_HALVED_CHECKED + 1;
+    launch.blocks[0] = (uint32_t)k.at.channels / CLF_HALVED_CHECKED + 1;
     launch.threads = CLF_HALVED_SUMMARY_THREADS;
     launch.shared_bytes = sizeof(float[CLF_HALVED_SUMMARY_THREADS]);
     launch.buffers[0] = tensor[CLF_X];
@@ -145,11 +151,9 @@ static clf_status prepare(clf_gpu *gpu, const state *self, const clf_buffer *ten
 static clf_status multiply(clf_gpu *gpu, const state *self, const clf_launcher *launcher,
                            int32_t weights, const clf_buffer *tensor,
                            const clf_operands *operands) {
-    const clf_tc_input *wide = &self->redo.parameters.in;
     clf_halved k = {launcher->parameters, self->halving.at,
                     launcher->parameters.barrier_offset + CLF_TC_BARRIER_BYTES,
-                    wide->load == CLF_TC_COPY && wide->channels % 4 == 0 &&
-                        clf_widest_move(tensor[CLF_X], 16) == 16};
+                    self->has_quads && clf_widest_move(tensor[CLF_X], 16) == 16};
     clf_gpu_launch launch = launcher->launch;
     memcpy(launch.buffers, tensor, CLF_CONV_ROLES * sizeof *tensor);
     launch.buffers[CLF_W] = clf_buffer_at(operands->workspace, weights);

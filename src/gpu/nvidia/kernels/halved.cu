@@ -13,64 +13,90 @@ struct HalvedTiles : PlainWork {
     uint32_t turn = 0;
 
     DEVICE int count() const { return tiles; }
+
+    // Shared memory has the workspace's tables, the rough floors, the scale of x and the verdicts.
     DEVICE uint32_t unscales() const { return tables + 4 * k.at.channels; }
-    DEVICE float &x_scale() const { return shared_value<float>(unscales() + 4 * k.at.filters); }
+    DEVICE uint32_t rough_floors() const { return unscales() + 4 * k.at.filters; }
+    DEVICE float &x_scale() const {
+        return shared_value<float>(rough_floors() + 2 * k.at.channels);
+    }
 
     // Holds the index of a tile that failed, so it never needs clearing.
     DEVICE int &verdict(uint32_t own_turn) const {
-        return shared_value<int>(unscales() +
-                                 4 * (k.at.filters + 1 + own_turn % CLF_HALVED_VERDICTS));
+        return shared_value<int>(rough_floors() + 2 * k.at.channels +
+                                 4 * (1 + own_turn % CLF_HALVED_VERDICTS));
     }
 
     // The barrier that sets the block up must follow.
     DEVICE void fetch_tables(float scale) const {
         auto from = reinterpret_cast<const float *>(workspace + k.at.tables);
-        for (int i = threadIdx.x; i < k.at.channels + p.out_channels; i += THREADS)
-            shared_value<float>(tables + 4 * i) = i < k.at.channels ? from[i] : from[i] / scale;
+#pragma unroll 2
+        for (int i = threadIdx.x; i < k.at.channels + p.out_channels; i += THREADS) {
+            float value = from[i];
+            shared_value<float>(tables + 4 * i) = i < k.at.channels ? value : value / scale;
+            if (i < k.at.channels)
+                shared_value<uint16_t>(rough_floors() + 2 * i) = rough_floor(value);
+        }
         if (threadIdx.x < CLF_HALVED_VERDICTS)
             verdict(threadIdx.x) = -1;
         if (threadIdx.x == 0)
             x_scale() = scale;
     }
 
-    // Returns whether this warp's units of the slab fail. They go round as in fill_slab().
-    DEVICE bool fill(const char *x, const Slab &slab, const SlabTask &task, Ring ring,
-                     int &unit) const {
-        int channels = p.in.channels - slab.block * CLF_HALVED_BLOCK;
-        int halves = channels > CLF_HALVED_CHECKED, units = (task.slots + 31) / 32 << halves;
-        auto await_room = [&] { ring.await_empty(); };
-        bool failed = false;
-        if (unit >= units)
-            await_room();
+    // Calls move(halving, offset, channel) for each half of a unit, which is 32 whole slots.
+    // Returns whether any call returned true.
+    template <typename Move>
+    DEVICE bool for_halves(const Slab &slab, const SlabTask &task, int first_slot,
+                           Move move) const {
+        int slot = first_slot + fresh_lane_index(), channel = slab.block * CLF_HALVED_BLOCK;
+        Pixel pixel = input_pixel(p.in, slab, task.base_slot + slot);
+        bool present = slot < task.slots && pixel.image < p.in.batch && is_inside(p.in, pixel);
+        int64_t offset = offset_of(p.in.x, 0, pixel);
+        bool found = false;
 #pragma unroll 1
-        for (; unit < units; unit += SLAB_WARPS) {
-            int first_slot = (unit >> halves) * 32, slot = first_slot + fresh_lane_index();
-            int skipped = (unit & halves) * CLF_HALVED_CHECKED;
-            int channel = slab.block * CLF_HALVED_BLOCK + skipped;
-            Pixel pixel = input_pixel(p.in, slab, task.base_slot + slot);
-            bool present = slot < task.slots && pixel.image < p.in.batch && is_inside(p.in, pixel);
-            const char *source =
-                present ? x + 4 * (offset_of(p.in.x, 0, pixel) + channel * p.in.x.channel)
-                        : nullptr;
-            uint32_t to = task.to + first_slot * CLF_TC_ROW_BYTES;
-            Halving halving = {x_scale(), tables + 4 * channel};
-            if (k.moves_quads)
-                failed |= halving.copy(source, channels - skipped, to, skipped / 8,
-                                       task.slots - first_slot, await_room);
-            else
-                failed |= halving.gather(source, 4 * p.in.x.channel, channels - skipped, to,
-                                         skipped / 8, task.slots - first_slot, await_room);
-        }
-        unit -= units;
-        return failed;
+        do {
+            found |= move(Halving{x_scale(), tables + 4 * channel, rough_floors() + 2 * channel,
+                                  present, p.in.channels - channel, task.slots - first_slot,
+                                  task.to + first_slot * CLF_TC_ROW_BYTES, (channel & CHECKED) / 8},
+                          offset, channel);
+            channel += CHECKED;
+        } while (channel & CHECKED && channel < p.in.channels);
+        return found;
     }
 
+    DEVICE void fill_unit(const char *x, const Slab &slab, const SlabTask &task, Ring ring,
+                          int first_slot) const {
+        int64_t stride = 4 * p.in.x.channel;
+        auto await_room = [&] { ring.await_empty(); };
+        auto copy = [&](const Halving &h, int64_t offset, int channel) {
+            return h.copy(reinterpret_cast<const uint4 *>(x + 4 * channel),
+                          h.present ? int(offset >> 2) : -1, await_room);
+        };
+        auto gather = [&](const Halving &h, int64_t offset, int channel) {
+            return h.gather(x + 4 * offset + channel * stride, stride, await_room);
+        };
+        auto examine = [&](const Halving &h, int64_t offset, int channel) {
+            return h.fails(x + 4 * offset + channel * stride, stride);
+        };
+        bool is_doubtful = k.moves_quads ? for_halves(slab, task, first_slot, copy)
+                                         : for_halves(slab, task, first_slot, gather);
+        if (is_doubtful && for_halves(slab, task, first_slot, examine))
+            verdict(turn) = task.index;
+        __syncwarp();
+    }
+
+    // The units go round as in fill_slab().
     template <int Positions, int Channels>
     static DEVICE void fill_slabs(HalvedTiles work, const char *x, uint32_t shared, int unit) {
         for_each_slab<Positions, Channels>(
             work, shared, [&](const Tile &, const Slab &slab, const SlabTask &task, Ring ring) {
-                if (work.fill(x, slab, task, ring, unit))
-                    work.verdict(work.turn) = task.index;
+                int units = (task.slots + 31) / 32;
+                if (unit >= units)
+                    ring.await_empty();
+#pragma unroll 1
+                for (; unit < units; unit += SLAB_WARPS)
+                    work.fill_unit(x, slab, task, ring, 32 * unit);
+                unit -= units;
                 work.turn += task.number == work.p.in.slabs - 1;
                 barrier_arrive(ring.full());
             });

@@ -29,7 +29,6 @@ enum {
     CLF_HALVED_FILTER_THREADS = 384,
     CLF_HALVED_SUMMARY_THREADS = 1024,
     CLF_HALVED_MEETING_BYTES = 128, /* of shared memory, for the warps of a block to compare */
-    CLF_HALVED_ROW_PADDING = 4,     /* floats after each tap of a filter in shared memory */
     /* More than the tiles by which the loading warps can be ahead. */
     CLF_HALVED_VERDICTS = 2 * CLF_TC_MOST_SLABS
 };
@@ -53,11 +52,13 @@ typedef struct clf_halving {
     clf_tc_strides x, w;
     clf_tc_flat order; /* of a filter in memory */
     int32_t batch, channels, size[3], filters, taps, tiles;
+    int32_t channel_step, tap_step; /* in that order */
+    int32_t has_quads;              /* each filter is one run of aligned fours */
 } clf_halving;
 
 typedef struct clf_halved {
     clf_tc_forward forward;
     clf_halved_places at;
-    int32_t table_offset; /* in shared memory, where the scale and the verdicts follow the tables */
-    int32_t moves_quads;  /* x has its channels last, in aligned fours */
+    int32_t table_offset; /* in shared memory */
+    int32_t moves_quads;  /* x has its channels last, in aligned fours that an int counts */
 } clf_halved;

@@ -1,121 +1,123 @@
-// Turns a unit of float32, 32 slots of 32 channels, into float16 in a slab, and checks it as
-// halved.h says. A lane describes the slot of its own number; null stands for zeros.
+// Turns float32 into float16 in a slab, 32 slots of 32 channels at a time, and checks it as
+// halved.h says. A lane describes the slot of its own number.
+//
+// The loading warps are bound by their instructions. So they first try a rough form of the test, in
+// pairs of float16, which takes every channel for tiny and leaves room for its own rounding.
 #pragma once
 
 #include "gpu/nvidia/kernels/halved.h"
 #include "gpu/nvidia/kernels/slab_load.cuh"
 
+constexpr int CHECKED = CLF_HALVED_CHECKED;
+
+// Rough floors are at most 1, so that their sums seldom overflow.
+constexpr float ROUGH_SHARE = 0.125F;
+constexpr float ROUGH_LEAST = 1.125F * ROUGH_SHARE * CHECKED * CLF_HALVED_TINY_INPUT_COST;
+
+DEVICE uint16_t rough_floor(float floor) {
+    return Element<CLF_TC_FLOAT16>::narrow(fminf(ROUGH_SHARE * floor, 1));
+}
+
 struct Halving {
-    using Half = Element<CLF_TC_FLOAT16>;
-    using Values = uint32_t[CLF_HALVED_CHECKED];
+    using Values = uint32_t[CHECKED];
 
     float scale;
-    uint32_t floors; // of the unit's channels, in shared memory
+    uint32_t floors, rough_floors; // of these channels, in shared memory
+    bool present;                  // else the lane's slot becomes zeros
+    int channels, slots;           // that are left from here on
+    uint32_t to;                   // the first slot
+    int chunk;                     // the first in each slot
 
     DEVICE uint32_t pair_of(const Values &v, int i) const {
-        return Half::narrow_pair(scale * __uint_as_float(v[i]), scale * __uint_as_float(v[i + 1]));
+        return to_float16_pair(scale * __uint_as_float(v[i]), scale * __uint_as_float(v[i + 1]));
     }
 
-    DEVICE bool overflows(const Values &v) const {
-        float largest = 0;
+    // An input that is not finite in float16 leaves the sum so.
+    DEVICE bool is_doubtful(uint32_t rough) const {
+        float sum = from_float16(rough) + from_float16(rough >> 16);
+        return present && !(sum >= ROUGH_LEAST && sum < 0x1p20F);
+    }
+
+    // The test itself, for the lane's slot. It loads that again, which spares the others registers.
+    // Blank pixels are its commonest case.
+    DEVICE bool fails(const char *source, int64_t stride) const {
+        Values v;
+        gather_channels<Element<CLF_TC_TF32>>(source, stride, channels, true, v);
+        uint32_t any_bits = 0;
 #pragma unroll
         for (uint32_t bits : v)
-            largest = fmaxf(largest, fabsf(__uint_as_float(bits)));
-        return scale * largest > CLF_HALVED_LARGEST;
-    }
-
-    // Adds the four channels from `first` on to the left side of the test, not yet scaled.
-    static DEVICE float weigh(float sum, const Values &v, int first, const float4 &floor) {
-        const float each[] = {floor.x, floor.y, floor.z, floor.w};
-#pragma unroll
-        for (int i = 0; i < 4; i++)
-            sum += fabsf(__uint_as_float(v[first + i])) * each[i];
-        return sum;
-    }
-
-    template <int Count> DEVICE float tiny_among(const Values &v, int first) const {
-        float count = 0, limit = CLF_HALVED_TINY / scale;
-#pragma unroll
-        for (int i = first; i < first + Count; i++)
-            count += __uint_as_float(v[i]) != 0 && fabsf(__uint_as_float(v[i])) < limit;
-        return count;
-    }
-
-    // Most pixels pass even if all their channels were tiny, which spares counting them. A NaN
-    // fails, and the whole warp gets one answer.
-    template <typename Count>
-    DEVICE bool fails(const Values &v, bool present, float weighed, Count count_tiny) const {
-        float allowed = scale * weighed / CLF_HALVED_TINY_INPUT_COST;
-        bool is_over = overflows(v);
-        if (!__any_sync(ALL_LANES, is_over || (present && !(allowed >= CLF_HALVED_CHECKED))))
+            any_bits |= bits;
+        if (any_bits << 1 == 0)
             return false;
-        float tiny = count_tiny();
-        return __any_sync(ALL_LANES, is_over || !(allowed >= tiny));
+        float margin = 0;
+#pragma unroll
+        for (int i = 0; i < CHECKED; i++) {
+            float input = __uint_as_float(v[i]), size = fabsf(scale * input);
+            margin += size * shared_value<float>(floors + 4 * i);
+            margin -= input != 0 && size < CLF_HALVED_TINY ? CLF_HALVED_TINY_INPUT_COST : 0;
+            margin = size > CLF_HALVED_LARGEST ? __uint_as_float(0x7fffffff) : margin;
+        }
+        return !(margin >= 0);
     }
 
-    // Through any strides: a lane takes its own slot.
+    // Through any strides: a lane takes its own slot. Returns whether that is in doubt.
     template <typename Await>
-    DEVICE bool gather(const char *source, int64_t stride, int channels, uint32_t to, int chunk,
-                       int slots, Await await_room) const {
+    DEVICE bool gather(const char *source, int64_t stride, Await await_room) const {
         Values v;
-        gather_channels<Element<CLF_TC_TF32>>(source, stride, channels, source, v);
+        gather_channels<Element<CLF_TC_TF32>>(source, stride, channels, present, v);
         await_room();
-        float weighed = 0;
+        uint32_t lane = fresh_lane_index(), first = to + swizzled(lane, chunk), rough = 0;
 #pragma unroll
-        for (int i = 0; i < CLF_HALVED_CHECKED; i += 4)
-            weighed = weigh(weighed, v, i, shared_value<float4>(floors + 4 * i));
-        bool failed =
-            fails(v, source, weighed, [&] { return tiny_among<CLF_HALVED_CHECKED>(v, 0); });
-        uint32_t lane = fresh_lane_index(), first = to + swizzled(lane, chunk);
-        if (int(lane) < slots)
-#pragma unroll
-            for (int i = 0; i < CLF_HALVED_CHECKED; i += 8)
-                store_shared(first ^ 2 * i, make_uint4(pair_of(v, i), pair_of(v, i + 2),
-                                                       pair_of(v, i + 4), pair_of(v, i + 6)));
-        return failed;
+        for (int i = 0; i < CHECKED; i += 8) {
+            uint4 floor = shared_value<uint4>(rough_floors + 2 * i);
+            uint4 pairs =
+                make_uint4(pair_of(v, i), pair_of(v, i + 2), pair_of(v, i + 4), pair_of(v, i + 6));
+            rough = add_sizes_times(add_sizes_times(rough, pairs.x, floor.x), pairs.y, floor.y);
+            rough = add_sizes_times(add_sizes_times(rough, pairs.z, floor.z), pairs.w, floor.w);
+            if (int(lane) < slots)
+                store_shared(first ^ 2 * i, pairs);
+        }
+        return is_doubtful(rough);
     }
 
     // Each of eight lanes has a part of eight sums, and ends with the whole of its own.
-    template <typename Part> static DEVICE float own_sum(Part part) {
+    template <typename Part> static DEVICE uint32_t own_sum(Part part) {
         uint32_t lane = fresh_lane_index();
-        auto join = [&](int step, float low, float high) {
-            return (lane & step ? high : low) +
-                   __shfl_sync(ALL_LANES, lane & step ? low : high, lane ^ step);
+        auto join = [&](int step, uint32_t low, uint32_t high) {
+            return add_pairs(lane & step ? high : low,
+                             __shfl_sync(ALL_LANES, lane & step ? low : high, lane ^ step));
         };
-        auto two = [&](int i) { return join(1, part(i), part(i + 1)); };
         auto four = [&](int i) {
-            float low = two(i);
-            return join(2, low, two(i + 2));
+            uint32_t low = join(1, part(i), part(i + 1));
+            return join(2, low, join(1, part(i + 2), part(i + 3)));
         };
-        float low = four(0);
+        uint32_t low = four(0);
         return join(4, low, four(4));
     }
 
-    // With channels last, eight lanes share eight slots, so that a load reads whole lines.
+    // With channels last, eight lanes share eight slots, so that a load reads whole lines. The
+    // lane's own slot starts at quads[index], and has a negative index unless it is present.
     template <typename Await>
-    DEVICE bool copy(const char *source, int channels, uint32_t to, int chunk, int slots,
-                     Await await_room) const {
+    DEVICE bool copy(const uint4 *quads, int index, Await await_room) const {
         uint32_t lane = fresh_lane_index(), own = lane % 8, first_slot = lane - own;
+        int least = int(4 * own) < channels ? 0 : INT32_MAX;
+        quads += own;
         Values v;
 #pragma unroll
         for (int i = 0; i < 8; i++) {
-            auto from = reinterpret_cast<const uint4 *>(
-                __shfl_sync(ALL_LANES, reinterpret_cast<uint64_t>(source), first_slot + i));
-            uint4 four =
-                from && int(4 * own) < channels ? __ldg(from + own) : make_uint4(0, 0, 0, 0);
+            int from = __shfl_sync(ALL_LANES, index, i, 8);
+            uint4 four = from >= least ? __ldg(quads + from) : make_uint4(0, 0, 0, 0);
             v[4 * i] = four.x, v[4 * i + 1] = four.y, v[4 * i + 2] = four.z, v[4 * i + 3] = four.w;
         }
         await_room();
-        float4 floor = shared_value<float4>(floors + 16 * own);
-        bool failed =
-            fails(v, source, own_sum([&](int i) { return weigh(0, v, 4 * i, floor); }),
-                  [&] { return own_sum([&](int i) { return tiny_among<4>(v, 4 * i); }); });
+        uint2 floor = shared_value<uint2>(rough_floors + 8 * own);
         uint32_t first = to + swizzled(first_slot, chunk + own / 2) + own % 2 * 8;
-#pragma unroll
-        for (int i = 0; i < 8; i++)
-            if (int(first_slot) + i < slots)
-                shared_value<uint2>((first ^ 16 * i) + i * CLF_TC_ROW_BYTES) =
-                    make_uint2(pair_of(v, 4 * i), pair_of(v, 4 * i + 2));
-        return failed;
+        auto store = [&](int i) {
+            uint2 pairs = make_uint2(pair_of(v, 4 * i), pair_of(v, 4 * i + 2));
+            if (i < slots - int(first_slot))
+                shared_value<uint2>((first ^ 16 * i) + i * CLF_TC_ROW_BYTES) = pairs;
+            return add_sizes_times(add_sizes_times(0, pairs.x, floor.x), pairs.y, floor.y);
+        };
+        return is_doubtful(own_sum(store));
     }
 };

@@ -39,42 +39,50 @@ template <typename T> DEVICE T *part_of(char *workspace, int offset) {
     return reinterpret_cast<T *>(workspace + offset);
 }
 
-// A block's filter in shared memory, tap by tap.
+// A block's filter in shared memory, in its own order. A gap after each 32 weights spreads every
+// stride over the banks.
 struct Filter {
     const clf_halving &p;
 
-    DEVICE float &at(int tap, int channel) const {
+    static DEVICE float &at(uint32_t index) {
         return shared_value<float>(shared_memory() + CLF_HALVED_MEETING_BYTES +
-                                   4 * (tap * (p.at.channels + CLF_HALVED_ROW_PADDING) + channel));
+                                   4 * (index + index / 32));
     }
     DEVICE float weight(int tap, int channel) const {
-        return channel < p.channels ? at(tap, channel) : 0;
+        return channel < p.channels ? at(tap * p.tap_step + channel * p.channel_step) : 0;
     }
 
-    // Returns the largest size among this thread's weights.
-    DEVICE int load(const float *w) const {
-        constexpr int BATCH = 6;
+    // A thread takes `Count` neighbours at a time. Returns the largest size among its weights.
+    template <int Count, typename Fetch> DEVICE int load_runs(Fetch fetch) const {
+        constexpr int AT_ONCE = 12 / Count, APART = Count * CLF_HALVED_FILTER_THREADS;
         int largest = 0;
-        for (int first = threadIdx.x; first < p.order.length; first += BATCH * blockDim.x) {
-            float values[BATCH] = {};
-            float *to[BATCH] = {};
+#pragma unroll 1
+        for (int first = Count * threadIdx.x; first < p.order.length; first += AT_ONCE * APART) {
+            float values[AT_ONCE][Count] = {};
 #pragma unroll
-            for (int i = 0; i < BATCH; i++) {
-                if (first + i * blockDim.x >= p.order.length)
-                    continue;
-                FlatIndex place = unflatten(p.order, first + i * blockDim.x);
-                values[i] = __ldg(w + offset_of(p.w, place));
-                int row = place.tap[0] * p.order.filter[1].value + place.tap[1];
-                to[i] = &at(row * p.order.filter[2].value + place.tap[2], place.channel);
-            }
+            for (int i = 0; i < AT_ONCE; i++)
+                if (first + i * APART < p.order.length)
+                    fetch(first + i * APART, values[i]);
 #pragma unroll
-            for (int i = 0; i < BATCH; i++) {
-                largest = max(largest, size_bits(values[i]));
-                if (to[i])
-                    *to[i] = values[i];
+            for (int i = 0; i < AT_ONCE * Count; i++) {
+                int start = first + i / Count * APART;
+                largest = max(largest, size_bits(values[i / Count][i % Count]));
+                if (start < p.order.length)
+                    (&at(start))[i % Count] = values[i / Count][i % Count];
             }
         }
         return largest;
+    }
+
+    DEVICE int load(const float *w) const {
+        if (!p.has_quads)
+            return load_runs<1>([&](int index, float *to) {
+                *to = __ldg(w + offset_of(p.w, unflatten(p.order, index)));
+            });
+        return load_runs<4>([&](int index, float *to) {
+            float4 quad = __ldg(reinterpret_cast<const float4 *>(w + index));
+            to[0] = quad.x, to[1] = quad.y, to[2] = quad.z, to[3] = quad.w;
+        });
     }
 
     // Writes both packed forms, a warp for each tap. Returns whether one of its taps is all zeros.
@@ -83,6 +91,7 @@ struct Filter {
         for (int tap = threadIdx.x / 32; tap < p.taps; tap += blockDim.x / 32) {
             auto row = [&](int block) { return (block * p.taps + tap) * p.filters + blockIdx.x; };
             bool is_used = false;
+#pragma unroll 2
             for (int channel = 2 * lane_index(); channel < p.at.channels;
                  channel += CLF_HALVED_BLOCK) {
                 float low = weight(tap, channel), high = weight(tap, channel + 1);
@@ -102,6 +111,7 @@ struct Filter {
 
     DEVICE float floor_of(int channel, float scale) const {
         float least = CLF_HALVED_LARGEST;
+#pragma unroll 3
         for (int tap = 0; tap < p.taps; tap++) {
             float own = weight(tap, channel), size = fabsf(scale * own);
             least = fminf(least,
@@ -132,7 +142,8 @@ DEVICE void gather_floors(const clf_halving &p, char *workspace) {
     constexpr int WARPS = CLF_HALVED_SUMMARY_THREADS / 32;
     int channel = 32 * blockIdx.x + lane_index();
     float least = CLF_HALVED_LARGEST;
-#pragma unroll 8
+    await_previous_kernel();
+#pragma unroll 16
     for (int filter = threadIdx.x / 32; filter < p.filters; filter += WARPS)
         least =
             fminf(least, part_of<float>(workspace, p.at.least)[filter * p.at.channels + channel]);
@@ -147,21 +158,23 @@ DEVICE void gather_floors(const clf_halving &p, char *workspace) {
 }
 
 // Steps of irrational shares spread the samples evenly over all dimensions at once.
-DEVICE float sample_of(const clf_halving &p, const float *x, uint32_t number) {
+DEVICE const float *sample_of(const clf_halving &p, const float *x, uint32_t number) {
     auto along = [&](int size, uint32_t step) { return int(__umulhi(number * step, size)); };
-    return __ldg(
-        x + along(p.batch, 0xe19d8f2b) * p.x.outer + along(p.channels, 0xc6d6c1a5) * p.x.channel +
-        along(p.size[0], 0xaf3d1c47) * p.x.axis[0] + along(p.size[1], 0x9a70e3d1) * p.x.axis[1] +
-        along(p.size[2], 0x881c5a93) * p.x.axis[2]);
+    return x + along(p.batch, 0xe19d8f2b) * p.x.outer +
+           along(p.channels, 0xc6d6c1a5) * p.x.channel +
+           along(p.size[0], 0xaf3d1c47) * p.x.axis[0] + along(p.size[1], 0x9a70e3d1) * p.x.axis[1] +
+           along(p.size[2], 0x881c5a93) * p.x.axis[2];
 }
 
 // Inputs of 64 times the largest sample still fit. Where halving is ruled out, every tile is
 // listed.
 DEVICE void settle_state(const clf_halving &p, const float *x, char *workspace) {
-    int largest = 0;
-#pragma unroll
-    for (int i = 0; i < 2; i++)
-        largest = max(largest, size_bits(sample_of(p, x, 1 + threadIdx.x + i * blockDim.x)));
+    const float *one = sample_of(p, x, 2 * threadIdx.x + 1),
+                *other = sample_of(p, x, 2 * threadIdx.x + 2);
+    prefetch_line(one);
+    prefetch_line(other);
+    await_previous_kernel();
+    int largest = max(size_bits(*one), size_bits(*other));
     for (int filter = threadIdx.x; filter < p.filters; filter += blockDim.x)
         if (part_of<float>(workspace, p.at.tables)[p.at.channels + filter] == 0)
             largest = INFINITE;
@@ -176,7 +189,6 @@ DEVICE void settle_state(const clf_halving &p, const float *x, char *workspace) 
 // A block for each 32 channels, and one more.
 extern "C" __global__ __launch_bounds__(CLF_HALVED_SUMMARY_THREADS) void prepare_summary(
     const float *x, char *workspace, const __grid_constant__ clf_halving p) {
-    await_previous_kernel();
     if (32 * blockIdx.x < p.at.channels)
         gather_floors(p, workspace);
     else

@@ -211,6 +211,7 @@ typedef struct clf_tc_gradient {
     int32_t x_slabs, dy_slabs, stages; /* slabs: in a tile */
     int32_t x_warps;                   /* that load x, if TMA loads neither tensor */
     int32_t rows, out_channels, sums;  /* sums: in one split */
+    int32_t windows_are_deep;          /* x's map has three spatial axes */
 } clf_tc_gradient;
 
 /* A thread adds up a run of channels. */

@@ -57,6 +57,17 @@ template <typename Char> DEVICE Char *step_pointer(Char *pointer, int64_t bytes)
     return pointer;
 }
 
+// pointer + bytes * times, in one instruction where adding would take two. ptxas would take a
+// mad.wide apart.
+DEVICE const char *multiple_on(const char *pointer, uint32_t bytes, uint32_t times) {
+    asm("{.reg .b32 low, high; mov.b64 {low, high}, %0;\n"
+        "mad.lo.cc.u32 low, %1, %2, low; madc.hi.u32 high, %1, %2, high;\n"
+        "mov.b64 %0, {low, high};}"
+        : "+l"(pointer)
+        : "r"(bytes), "r"(times));
+    return pointer;
+}
+
 template <typename T> DEVICE void store_global(char *to, T value) {
     __builtin_assume(__isGlobal(to));
     *reinterpret_cast<T *>(to) = value;
@@ -173,6 +184,19 @@ DEVICE uint32_t to_float16_pair(float low, float high) {
     uint32_t pair;
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
     return pair;
+}
+
+// These two work on pairs of float16. The second gives sum + |a| * b.
+DEVICE uint32_t add_pairs(uint32_t a, uint32_t b) {
+    asm("add.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+}
+
+DEVICE uint32_t add_sizes_times(uint32_t sum, uint32_t a, uint32_t b) {
+    asm("{.reg .b32 size; abs.f16x2 size, %1; fma.rn.f16x2 %0, size, %2, %0;}"
+        : "+r"(sum)
+        : "r"(a), "r"(b));
+    return sum;
 }
 
 DEVICE uint32_t to_bfloat16_pair(float low, float high) {

@@ -42,20 +42,26 @@ template <typename E> DEVICE uint32_t load_element(const char *address, bool wan
     return wanted ? __ldg(reinterpret_cast<const typename E::Bits *>(address)) : 0;
 }
 
-// Channels past `count` become zeros. The loading warps are bound by their
-// instructions, so a full set of channels is spared the tests.
+// What a lane reads in place of a pixel that is not present.
+static __device__ const uint32_t ZERO_ELEMENT = 0;
+
+// Channels past `count` become zeros. The loading warps are bound by their instructions, so a full
+// set of channels takes only two for each.
 template <typename E>
 DEVICE void gather_channels(const char *first, int64_t stride, int count, bool present,
                             uint32_t (&v)[GATHERED_CHANNELS]) {
-    auto load = [&](auto wanted) {
+    if (count < GATHERED_CHANNELS || stride != uint32_t(stride)) {
+        int limit = present ? count : 0;
 #pragma unroll
         for (int i = 0; i < GATHERED_CHANNELS; i++, first += stride)
-            v[i] = load_element<E>(first, wanted(i));
-    };
-    if (count < GATHERED_CHANNELS)
-        load([limit = present ? count : 0](int i) { return i < limit; });
-    else
-        load([&](int) { return present; });
+            v[i] = load_element<E>(first, i < limit);
+        return;
+    }
+    uint32_t step = present ? uint32_t(stride) : 0;
+    first = present ? first : reinterpret_cast<const char *>(&ZERO_ELEMENT);
+#pragma unroll
+    for (int i = 0; i < GATHERED_CHANNELS; i++)
+        v[i] = load_element<E>(multiple_on(first, step, i), true);
 }
 
 // Lane i works out where flat element i lies, and tells the others.
@@ -124,7 +130,7 @@ DEVICE void fill_slab(const clf_tc_input &p, const char *x, int group, const Sla
                       int base_slot, int slots, uint32_t to, int &unit, Await await_room) {
     int first_channel = slab.block * E::per_row;
     int channels = min(p.channels - first_channel, E::per_row);
-    int halves = !E::wide && p.load != CLF_TC_COPY && channels > GATHERED_CHANNELS;
+    int halves = !E::wide && p.load == CLF_TC_FLAT && channels > GATHERED_CHANNELS;
     int units = (slots + 31) / 32 << halves;
     if (unit >= units || p.load == CLF_TC_COPY)
         await_room();
@@ -142,16 +148,25 @@ DEVICE void fill_slab(const clf_tc_input &p, const char *x, int group, const Sla
             continue;
         }
         uint32_t values[GATHERED_CHANNELS];
-        int skipped = (unit & halves) * GATHERED_CHANNELS;
-        int64_t stride = p.x.channel * E::bytes;
-        if (p.load == CLF_TC_FLAT)
+        auto store = [&](int skipped) {
+            await_room();
+            if (int own = first_slot + fresh_lane_index(); own < slots)
+                store_gathered<E>(to, own, skipped, values);
+        };
+        if (p.load == CLF_TC_FLAT) {
+            int skipped = (unit & halves) * GATHERED_CHANNELS;
             gather_flat<E>(p, origin, pixel, wanted, first_channel + skipped, values);
-        else
+            store(skipped);
+            continue;
+        }
+        int64_t stride = p.x.channel * E::bytes;
+        int skipped = 0;
+#pragma unroll 1
+        do {
             gather_channels<E>(origin + stride * (first_channel + skipped), stride,
                                channels - skipped, present, values);
-        await_room();
-        if (slot < slots)
-            store_gathered<E>(to, slot, skipped, values);
+            store(skipped);
+        } while (!E::wide && (skipped += GATHERED_CHANNELS) < channels);
     }
     unit -= units;
 }

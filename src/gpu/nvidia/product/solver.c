@@ -186,7 +186,8 @@ static double seconds_of(const clf_gpu *gpu, const clf_problem *p, const int32_t
         c->tile + width * c->stored_column * (1 + k->epilogue.reads_or_activates * c->activating);
     double tile = k->steps * step + stored * c->stored_byte * (double)together +
                   ends * (together > 1 ? c->unhidden : 1);
-    return c->launch * clf_cycle_seconds(gpu) +
+    double crowding = clf_crowding(k->tiles, together * gpu->device.threads);
+    return (c->launch + c->crowded_launch * crowding) * clf_cycle_seconds(gpu) +
            clf_overlapped((double)turns * tile * clf_cycle_seconds(gpu),
                           c->traffic * clf_moving_seconds(gpu, clf_problem_bytes(p)));
 }
@@ -201,8 +202,6 @@ static const char *offer(const clf_device *device, const clf_problem *p,
         return obstacle;
     if (p->direction == CLF_BACKWARD_BIAS || p->epilogue.beta != 0)
         return "takes no beta, and no bias gradient";
-    if (!clf_is_named(&clf_wgmma_product_solver, p->solvers))
-        return "has costs that are not measured, so it must be asked for by name";
     if (p->epilogue.residual && !clf_residual_is_like_result(p))
         return "takes only a residual that is laid out as the result";
     state self;

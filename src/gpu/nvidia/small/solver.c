@@ -51,23 +51,18 @@ static bool is_near(const clf_problem *p) {
 static clf_small parameters_of(const clf_pass *pass) {
     const clf_problem *p = &pass->forward;
     int64_t run = 16 / clf_dtype_size(p->dtype);
-    clf_tc_tiling flat = clf_tc_tiling_of(p, CLF_TC_FLAT, 0, p->out[2]);
-    clf_weight_stack stack;
-    clf_pass raw = *pass;
-    raw.forward.packed = false;
     clf_small k = {.x = clf_tc_strides_of(&p->x),
                    .w = clf_tc_strides_of(&p->w),
                    .y = clf_tc_strides_of(&p->y),
                    .residual = clf_tc_strides_of(&p->residual),
                    .terms = clf_flat_order(p),
                    .epilogue = clf_tc_epilogue_of(&p->epilogue),
-                   .pixels = (int32_t)flat.positions,
+                   .pixels = (int32_t)(p->batch * clf_volume(p->out)),
                    .filters = (int32_t)p->out_channels,
                    .x_has_runs = clf_best_load(p, false, false) == CLF_TC_COPY &&
                                  p->in_channels % run == 0 &&
                                  (p->w.channel == 1 || clf_volume(p->filter) == 1),
-                   .w_has_runs = flat.channels % run == 0 &&
-                                 clf_weight_stack_of(&raw, &flat, CLF_RAW_ROWS, &stack),
+                   .w_has_runs = clf_filters_are_runs(pass),
                    .filters_are_nearer = p->y.channel == 1};
     for (int axis = 0; axis < CLF_AXES; axis++) {
         k.axis[axis] = (clf_tc_axis){(int32_t)p->in[axis], (int32_t)p->stride[axis],

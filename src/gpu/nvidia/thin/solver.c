@@ -87,8 +87,21 @@ static double further_moves(const clf_thin_tensor *t) {
     return 2.0 * CLF_THIN_RUN / t->move_bytes - 1;
 }
 
-static double seconds_of(const clf_gpu *gpu, const clf_thin *k) {
+/* Times that memory moves y. Each chunk of filters is stored in a turn of its own, so with channels
+ * last a cache line is written in parts. */
+static double writing_factor(const thin_costs *c, const state *self) {
     enum { SECTOR_ELEMENTS = 16 };
+    const clf_thin *k = &self->parameters;
+    bool splits = k->y.line_stride % SECTOR_ELEMENTS != 0;
+    if (self->has_planes)
+        return c->plane_writing + splits * c->split_planes +
+               further_moves(&k->y) * c->revisited_planes;
+    return 1 + (k->filter_chunks > 1) * (c->split_lines + splits * c->split_pixels) +
+           further_moves(&k->y) * c->revisited_pixels;
+}
+
+static double seconds_of(const clf_gpu *gpu, const state *self) {
+    const clf_thin *k = &self->parameters;
     const thin_costs *c = thin_costs_of(&gpu->device);
     double chunks = (double)k->channel_chunks.value * k->filter_chunks;
     int64_t tiles = clf_ceil_div(k->tiles, gpu->device.threads);
@@ -97,7 +110,7 @@ static double seconds_of(const clf_gpu *gpu, const clf_thin *k) {
                          k->filter_chunks * (c->store + c->narrow_store * further_moves(&k->y)));
     double waiting = (double)clf_ceil_div(tiles, CLF_THIN_WARPS) *
                      (k->channel_chunks.value * c->first_latency + chunks * c->product_latency);
-    double written = k->y.channels * (k->y.line_stride % SECTOR_ELEMENTS ? c->split_sectors : 1);
+    double written = k->y.channels * writing_factor(c, self);
     double bytes = 2.0 * k->images * k->positions * (k->x.channels + written);
     return (c->launch + c->weight_chunk * chunks) * clf_cycle_seconds(gpu) +
            clf_overlapped(clf_overlapped(busy, waiting) * clf_cycle_seconds(gpu),
@@ -142,7 +155,7 @@ static const char *offer(const clf_device *device, const clf_problem *p,
     } else {
         if (p->epilogue.beta != 0)
             return "takes beta only in the weight gradient";
-        candidate.seconds = seconds_of(gpu, k);
+        candidate.seconds = seconds_of(gpu, &self);
     }
     clf_offer(candidates, candidate);
     return NULL;

@@ -25,6 +25,9 @@ DEVICE void store_shared(uint32_t address, uint4 v) { shared_value<uint4>(addres
 template <typename Char> Char *step_pointer(Char *pointer, int64_t bytes) {
     return pointer + bytes;
 }
+DEVICE const char *multiple_on(const char *pointer, uint32_t bytes, uint32_t times) {
+    return pointer + uint64_t(bytes) * times;
+}
 template <typename T> void store_global(char *to, T value) { *reinterpret_cast<T *>(to) = value; }
 
 DEVICE void prefetch_line(const void *) {}
@@ -84,6 +87,19 @@ DEVICE float from_float16(uint16_t bits) { return clf_from_float16(bits); }
 
 DEVICE uint32_t to_float16_pair(float low, float high) {
     return clf_to_float16(low) | uint32_t(clf_to_float16(high)) << 16;
+}
+
+DEVICE uint32_t add_pairs(uint32_t a, uint32_t b) {
+    auto half = [&](int shift) { return from_float16(a >> shift) + from_float16(b >> shift); };
+    return to_float16_pair(half(0), half(16));
+}
+
+DEVICE uint32_t add_sizes_times(uint32_t sum, uint32_t a, uint32_t b) {
+    auto half = [&](int shift) {
+        return from_float16(sum >> shift) +
+               std::fabs(from_float16(a >> shift)) * from_float16(b >> shift);
+    };
+    return to_float16_pair(half(0), half(16));
 }
 
 DEVICE uint32_t to_bfloat16_pair(float low, float high) {
