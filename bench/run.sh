@@ -112,7 +112,8 @@ suite_cudnn() {
     "${tuned[@]}" --save "$gpu/convolutions-2.json" --label "without TF32" --math default \
         $w/sd-vae-decode.txt
     "${tuned[@]}" --save "$gpu/convolutions-3.json" --label "(three directions)" --direction all \
-        $w/{resnet50-b64,training}.txt
+        $w/resnet50-b64.txt
+    suite_gpu-layers
     [ -z "$quick" ] || return 0
     "${tuned[@]}" $w/reported.txt
     # One at a time, since no card holds them all.
@@ -120,6 +121,18 @@ suite_cudnn() {
         xargs "${tuned[@]}" --summary --save "$gpu/huge.json" --title "Tensors past 4 GB"
     "$python" bench/gpu/first_pass.py "${program[@]}" --save "$gpu/first-pass.json" $w/sdxl.txt
     "$python" bench/gpu/random_versus_cudnn.py "${program[@]}" --save "$gpu/random.json" --summary
+    suite_gpu-sweeps
+}
+
+suite_gpu-layers() {
+    local bench=("$python" bench/gpu/versus_cudnn.py "${program[@]}" --variants untuned --rounds 3 --means
+        --title "Single layers against cuDNN, with untuned plans")
+    "${bench[@]}" --save "$gpu/layers.json" --label "(three directions)" --direction all $w/training.txt
+    "${bench[@]}" --save "$gpu/layers-2.json" --label "in float16" --dtype fp16 $w/few-pixels.txt
+    "${bench[@]}" --save "$gpu/layers-3.json" --label "in TF32" $w/few-pixels.txt
+}
+
+suite_gpu-sweeps() {
     keep "$gpu/sweeps" "Cliffs in sweeps" -- "$build/bench/gpu/gpu_sweeps" cuda fp16 bf16 fp32,tf32 fp32
 }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import math
 import statistics
 import sys
 from dataclasses import dataclass
@@ -25,7 +26,7 @@ PASSES, ROUNDS = 4, 3
 class Outcome:
     problem: Problem
     solver: str
-    theirs: float  # milliseconds
+    theirs: float  # milliseconds; NaN unless the pass is judged
     ours: float
     right: bool
 
@@ -68,14 +69,19 @@ def measure(
     layer = Layer(problem, 1)
     plan = layer.plan(device, VARIANTS["untuned"])
     own_calls, peer_calls = layer.own_calls(plan), layer.peer_calls()
-    error = distance(own_calls[0](), peer.result(peer_calls[0]))
     ours = milliseconds(Graph(own_calls, PASSES))
-    theirs = milliseconds(peer.graph(peer_calls, PASSES, benchmark=False))
-    if ours > SHORTEST_JUDGED_MILLISECONDS and theirs / ours < options.search_below:
-        theirs = min(theirs, milliseconds(peer.graph(peer_calls, PASSES, benchmark=True)))
-    # Both sides may use up the bound, in opposite directions, and the peer's long sums can pass it.
     bound = error_bound(options.program, problem.dtype, problem.math)
-    right = error <= 2 * bound or distance(own_calls[0](), layer.exact()) <= bound
+    theirs, agrees = math.nan, False
+    # cuDNN is slow to plan, so it is spared the passes that are not judged.
+    if ours > SHORTEST_JUDGED_MILLISECONDS:
+        # Both sides may use up the bound, in opposite directions.
+        agrees = distance(own_calls[0](), peer.result(peer_calls[0])) <= 2 * bound
+        theirs = milliseconds(peer.graph(peer_calls, PASSES, benchmark=False))
+    if theirs / ours < options.search_below:
+        theirs = min(theirs, milliseconds(peer.graph(peer_calls, PASSES, benchmark=True)))
+        torch.backends.cudnn.benchmark = False
+    # The peer's long sums can pass the bound.
+    right = agrees or distance(own_calls[0](), layer.exact()) <= bound
     return Outcome(problem, plan.solver(), theirs, ours, right)
 
 
@@ -103,6 +109,7 @@ def read_options() -> argparse.Namespace:
         metavar="RATIO",
         help="cuDNN's benchmark mode is also timed under this; default: %(default)s",
     )
+    parser.add_argument("--all", action="store_true", help="list every pass that is judged")
     parser.add_argument("--save", type=Path, help="a result file to write")
     return parser.parse_args()
 
@@ -124,8 +131,8 @@ def main(options: argparse.Namespace) -> int:
         print(name, flush=True)
         problems = read_problems(options.program, *listing, lines=models[name])
         outcomes = [measure(problem, device, peer, options) for problem in problems]
-        for outcome in sorted(outcomes, key=lambda outcome: outcome.ratio):
-            if outcome.is_cliff or not outcome.right:
+        for outcome in outcomes:
+            if outcome.is_cliff or not outcome.right or (options.all and outcome.is_judged):
                 outcome.show()
         everything += outcomes
         if not all(outcome.right for outcome in everything):

@@ -16,7 +16,7 @@ from pathlib import Path
 import result_file
 import torch
 from cliffless import _native
-from layers import Call, Layer, Variant
+from layers import DTYPES, Call, Layer, Variant
 from problems import error_bound, read_problems
 from result_file import Cell, Row
 
@@ -116,7 +116,7 @@ def save_rows(path: Path | None, title: str, rows: Sequence[Row], ratios: Sequen
 class Outcome:
     theirs: float  # milliseconds
     ratios: list[float]  # by variant
-    worst: float | None  # of the first variant's single problems, if they were timed
+    singles: list[float]  # the first variant's ratios on single problems, if they were timed
     workspace_bytes: int
     right: bool
 
@@ -157,17 +157,20 @@ def measure(
         note += f", mean of ratios capped at 4: {statistics.geometric_mean(ratios):.2f}x"
     report(name, theirs_ms, ours_ms, note)
     speeds = [theirs_ms / ms for ms in ours_ms]
-    return Outcome(theirs_ms, speeds, min(ratios, default=None), workspace, right)
+    return Outcome(theirs_ms, speeds, ratios, workspace, right)
 
 
-def tabulate(name: str, by_layout: dict[str, Outcome], variants: list[str]) -> Row:
+def tabulate(name: str, by_layout: dict[str, Outcome], options: argparse.Namespace) -> Row:
+    variants = options.variants.split(",")
     row: dict[str, Cell] = {"Workload": name}
     for layout, outcome in by_layout.items():
         row[f"cuDNN {layout}, ms"] = outcome.theirs
         headings = [layout, *(f"{layout} {variant}" for variant in variants[1:])]
         row |= dict(zip(headings, outcome.ratios, strict=True))
+        if options.means:
+            row[f"{layout}, mean of layers"] = statistics.geometric_mean(outcome.singles)
     outcomes = by_layout.values()
-    row["Worst layer"] = min((each.worst for each in outcomes if each.worst), default=None)
+    row["Worst layer"] = min((ratio for each in outcomes for ratio in each.singles), default=None)
     row["Most workspace, MiB"] = max(each.workspace_bytes for each in outcomes) / 2**20
     return row
 
@@ -178,10 +181,13 @@ def read_options() -> argparse.Namespace:
     parser.add_argument("--program", type=Path, default=Path("build/cliffless"))
     parser.add_argument("--layout", choices=("nchw", "nhwc"), help="default: both")
     parser.add_argument("--math", choices=("tf32", "default", "strict"), default="tf32")
+    parser.add_argument("--dtype", choices=DTYPES, help="default: each line's own")
     parser.add_argument("--direction", choices=("fwd", "bwd-data", "bwd-weights", "all"))
     parser.add_argument("--variants", default=",".join(VARIANTS), help="default: %(default)s")
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--summary", action="store_true", help="leave out single problems")
+    singles = parser.add_mutually_exclusive_group()
+    singles.add_argument("--summary", action="store_true", help="leave out single problems")
+    singles.add_argument("--means", action="store_true", help="save their geometric means")
     parser.add_argument("--save", type=Path, help="a result file to write")
     parser.add_argument("--title", default="Convolutions against cuDNN", help="of its table")
     parser.add_argument("--label", default="", help="follows each workload's name in it")
@@ -198,6 +204,7 @@ def main(options: argparse.Namespace) -> int:
     print(f"{'':64}{'cuDNN':>9}" + "".join(f"{word:>16}" for word in options.variants.split(",")))
     overrides = ["--math", options.math]
     overrides += ["--direction", options.direction] if options.direction else []
+    overrides += ["--dtype", options.dtype] if options.dtype else []
     rows = []
     for path in options.workloads:
         name, outcomes = Path(path).stem, {}
@@ -209,9 +216,7 @@ def main(options: argparse.Namespace) -> int:
             torch.cuda.empty_cache()
         if not all(outcome.right for outcome in outcomes.values()):
             return 1
-        rows.append(
-            tabulate(f"{name} {options.label}".strip(), outcomes, options.variants.split(","))
-        )
+        rows.append(tabulate(f"{name} {options.label}".strip(), outcomes, options))
         # Saved as it grows, so that a run which is cut short keeps what it has.
         ratios = [key for key in rows[0] if key.startswith(("NCHW", "NHWC", "Worst"))]
         save_rows(options.save, options.title, rows, ratios)
