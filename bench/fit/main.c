@@ -13,13 +13,13 @@
 
 static const char usage[] =
     "usage: fit_costs measure [--device D] [--threads N] [--problems N] [--seconds S] [--seed N]\n"
-    "                         [--solvers LIST] TIMINGS [WORKLOAD_TO_AVOID...]\n"
+    "                         [--solvers LIST] [--with TEXT] TIMINGS [WORKLOAD_TO_AVOID...]\n"
     "       fit_costs fit [--pull P] [--only TEXT] [--write SOURCE_FOLDER] TIMINGS\n";
 
-enum { FEWEST_HELD_OUT = 20 };
+enum { FEWEST_HELD_OUT = 20, MOST_DRAWS_IN_VAIN = 10000 };
 
 typedef struct settings {
-    const char *device, *only, *source, *solvers;
+    const char *device, *only, *source, *solvers, *with;
     double threads, problems, seconds, seed, pull;
 } settings;
 
@@ -29,12 +29,20 @@ static clf_status write_timings(const settings *s, clf_device *device, const wor
     machine_write(&m, file);
     double start = clf_now();
     long done = 0;
-    for (; (double)done < s->problems && clf_now() - start < s->seconds; done++) {
+    for (uint64_t draws = 0, in_vain = 0;
+         (double)done < s->problems && clf_now() - start < s->seconds; draws++) {
         sample drawn;
-        draw_sample(device, (uint64_t)s->seed << 32 | (uint64_t)done, benchmarks, &drawn);
+        draw_sample(device, (uint64_t)s->seed << 32 | draws, benchmarks, &drawn);
         drawn.problem.solvers = s->solvers;
-        list_contenders(device, &drawn);
-        clf_status status = drawn.count ? time_contenders(device, &drawn) : CLF_OK;
+        if (strstr(drawn.text, s->with))
+            list_contenders(device, &drawn);
+        in_vain = drawn.count ? 0 : in_vain + 1;
+        if (in_vain == MOST_DRAWS_IN_VAIN)
+            return clf_fail(CLF_INVALID_ARGUMENT, "--with and --solvers leave nothing to time");
+        if (in_vain)
+            continue;
+        done++;
+        clf_status status = time_contenders(device, &drawn);
         if (status != CLF_OK) {
             fprintf(stderr, "On %s:\n", drawn.text);
             return status;
@@ -132,15 +140,20 @@ static clf_status fit(const settings *s, const char *path) {
 }
 
 static bool read_options(int argc, char **argv, settings *s) {
-    static const struct option options[] = {
-        {"threads", required_argument, NULL, 0}, {"problems", required_argument, NULL, 0},
-        {"seconds", required_argument, NULL, 0}, {"seed", required_argument, NULL, 0},
-        {"pull", required_argument, NULL, 0},    {"device", required_argument, NULL, 0},
-        {"only", required_argument, NULL, 0},    {"write", required_argument, NULL, 0},
-        {"solvers", required_argument, NULL, 0}, {0}};
+    static const struct option options[] = {{"threads", required_argument, NULL, 0},
+                                            {"problems", required_argument, NULL, 0},
+                                            {"seconds", required_argument, NULL, 0},
+                                            {"seed", required_argument, NULL, 0},
+                                            {"pull", required_argument, NULL, 0},
+                                            {"device", required_argument, NULL, 0},
+                                            {"only", required_argument, NULL, 0},
+                                            {"write", required_argument, NULL, 0},
+                                            {"solvers", required_argument, NULL, 0},
+                                            {"with", required_argument, NULL, 0},
+                                            {0}};
     enum { NUMBERS = 5 };
     double *const numbers[NUMBERS] = {&s->threads, &s->problems, &s->seconds, &s->seed, &s->pull};
-    const char **const texts[] = {&s->device, &s->only, &s->source, &s->solvers};
+    const char **const texts[] = {&s->device, &s->only, &s->source, &s->solvers, &s->with};
     for (int index, found; (found = getopt_long(argc, argv, "", options, &index)) != -1;) {
         if (found != 0)
             return false;
@@ -159,7 +172,8 @@ static bool read_options(int argc, char **argv, settings *s) {
 }
 
 int main(int argc, char **argv) {
-    settings s = {.only = "", .problems = 800, .seconds = INFINITY, .seed = 1, .pull = 0.1};
+    settings s = {
+        .only = "", .with = "", .problems = 800, .seconds = INFINITY, .seed = 1, .pull = 0.1};
     bool is_valid = read_options(argc, argv, &s) && argc - optind >= 2;
     bool measures = is_valid && strcmp(argv[optind], "measure") == 0;
     if (!measures && !(is_valid && strcmp(argv[optind], "fit") == 0 && argc - optind == 2)) {
