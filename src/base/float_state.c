@@ -4,7 +4,8 @@
 
 #include <xmmintrin.h>
 
-enum { FLAGS = 0x3f, NO_TRAPS = 0x1f80, FLUSH_RESULTS = 0x8000, FLUSH_INPUTS_AND_RESULTS = 0x8040 };
+enum { INEXACT = 0x20, FLAGS = 0x3f };
+enum { NO_TRAPS = 0x1f80, FLUSH_RESULTS = 0x8000, FLUSH_INPUTS_AND_RESULTS = 0x8040 };
 
 bool clf_flushes_subnormals(void) { return _mm_getcsr() & FLUSH_RESULTS; }
 
@@ -16,7 +17,12 @@ clf_float_state clf_float_state_enter(bool flush_subnormals) {
     return saved;
 }
 
-void clf_float_state_restore(clf_float_state saved) { _mm_setcsr((unsigned)saved.control); }
+/* Most callers have had an inexact result before, and then nothing has changed. Reading the flags
+ * just after one has been raised is very slow on Intel's cores. */
+void clf_float_state_restore(clf_float_state saved) {
+    if (!(saved.control & INEXACT) || _mm_getcsr() != saved.control)
+        _mm_setcsr((unsigned)saved.control);
+}
 
 #elif defined(__aarch64__)
 

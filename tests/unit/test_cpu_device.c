@@ -64,6 +64,22 @@ TEST(subnormals_count) {
     assert_true(y == FLT_MIN / 4);
 }
 
+TEST(flags_that_were_raised_stay_and_no_others_join_them) {
+    clf_device *device = open_cpu((clf_device_desc){0});
+    clf_gemm_desc gemm = {.size = sizeof gemm, .m = 1, .n = 1, .k = 1};
+    static const float huge = FLT_MAX;
+    volatile float third = 1;
+    float product;
+    feclearexcept(FE_ALL_EXCEPT);
+    third /= 3;
+    clf_status status = clf_gemm_run(device, &gemm, &huge, &huge, &product, NULL);
+    int raised = fetestexcept(FE_ALL_EXCEPT);
+    assert_ok(status);
+    assert_true(product > FLT_MAX && third < 1);
+    assert_int_equal(raised, FE_INEXACT);
+    clf_device_close(device);
+}
+
 TEST(the_callers_flush_to_zero_is_followed) {
     float y;
     clf_float_state saved = clf_float_state_enter(true);
@@ -215,6 +231,7 @@ TEST(bad_settings_are_refused) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(subnormals_count),
+        cmocka_unit_test(flags_that_were_raised_stay_and_no_others_join_them),
         cmocka_unit_test(the_callers_flush_to_zero_is_followed),
         cmocka_unit_test(rounding_is_to_nearest_whatever_the_callers_mode),
         cmocka_unit_test(activations_are_accurate_in_their_tails),
