@@ -75,6 +75,8 @@ static double backward_data_cycles(const clf_depthwise *s) {
         return (double)(clf_ceil_div(size[CLF_G], lanes) * size[CLF_ROW]) *
                ((double)size[CLF_COLUMN] * vector +
                 (double)tiles_along(s) * (c->tile + c->backward_tile_row * (double)p->filter[1]));
+    if (size[CLF_COLUMN] <= lanes)
+        return (double)size[CLF_G] * (c->plane + 2 * vector * (double)size[CLF_ROW]);
     double across =
         (double)clf_ceil_div(size[CLF_COLUMN], 2 * lanes) + (lanes > 4 ? 0 : c->unmasked_edges);
     double down = 2 * vector * (double)size[CLF_ROW] + tile_cycles(s, p->filter[2]);
@@ -112,7 +114,11 @@ static double rolling_cycles(const clf_depthwise *s, double strips) {
     double phases = (double)clf_min(s->phases, s->size[CLF_ROW]);
     double rows =
         (double)s->size[CLF_ROW] * (s->stride == 1 ? c->rolled_row : c->rolled_strided_row);
-    return (double)(s->size[CLF_G] * s->nest.problem.filter[0]) *
+    bool pairs =
+        clf_depthwise_goes_in_pairs(s->stride, s->size[CLF_COLUMN], s->cpu->kernels->lanes);
+    double planes =
+        pairs ? c->rolled_pair * (double)clf_ceil_div(s->size[CLF_G], 2) : (double)s->size[CLF_G];
+    return planes * (double)s->nest.problem.filter[0] *
            (strips * (rows + phases * c->strip) + phases * s->is_gradient * c->rolled_sums);
 }
 

@@ -1,5 +1,6 @@
 /* A transposed depthwise filter at stride 2, with a row's pixels along the vectors. A tile sums its
- * even and its odd columns apart, and zips them as it stores them. */
+ * even and its odd columns apart, and zips them as it stores them. A row that fits
+ * one vector is summed as it lies. */
 #include "cpu/depthwise/kernels/backward_data.h"
 #include "cpu/depthwise/kernels/planes.h"
 
@@ -72,11 +73,56 @@ INLINE void backward_tile(const clf_depthwise_args *s, const band *at, int64_t c
     store_columns(s, at, sum, column);
 }
 
+/* Each lane takes every other tap of a filter row, starting with the first or the second. */
+INLINE void backward_narrow_tile(const clf_depthwise_args *s, const band *at, int filter_rows,
+                                 int lead) {
+    vec sum[ROWS];
+    UNROLLED for (int i = 0; i < ROWS; i++) { sum[i] = vec_splat(at->bias); }
+    vec_ints position = vec_lane_numbers() + (int32_t)s->first[1];
+    vec_ints is_odd = (position & 1) != 0;
+    for (int tap = 0; tap < s->taps; tap += 2) {
+        int32_t first = ((int32_t)s->first[1] - tap) >> 1;
+        vec_ints source = ((position - tap) >> 1) - first, inside = inside_row(s, first);
+        vec_ints has_tap = (position & 1) + tap < s->taps;
+        vec even[CLF_MOST_DEPTHWISE_TAPS], weight[CLF_MOST_DEPTHWISE_TAPS];
+        const float *weights = at->weights + tap * s->weight_pitch;
+        load_filter_column(s, weights, even, filter_rows);
+        load_filter_column(s, weights + (tap + 1 < s->taps) * s->weight_pitch, weight, filter_rows);
+        UNROLLED for (int r = 0; r < filter_rows; r++) {
+            weight[r] = vec_select(is_odd, vec_select(has_tap, weight[r], (vec){0}), even[r]);
+        }
+        const float *x = at->x + first;
+        UNROLLED for (int i = 0; i < inputs_read(ROWS, filter_rows, lead);
+                      i++, x += s->x_pitch[0]) {
+            OPAQUE(x);
+            if (__builtin_expect(!(at->exists >> i & 1), 0))
+                continue;
+            vec value =
+                vec_select(has_tap, vec_permute(vec_load_where(x, inside), source), (vec){0});
+            add_transposed(sum, ROWS, i, value, weight, filter_rows, lead);
+        }
+    }
+    clamp_sums(s, sum, ROWS);
+    float *out = (float *)s->out + at->out;
+    UNROLLED for (int i = 0; i < ROWS; i++, out += s->out_pitch[0]) {
+        OPAQUE(out);
+        if (i >= at->rows)
+            break;
+        vec_store_up_to(out, sum[i], s->out_size[1]);
+    }
+}
+
 /* Each tile fetches its share of what lies further on, as if the rows were adjacent. */
 INLINE void backward_band(const clf_depthwise_args *s, const band *at, int filter_rows, int lead) {
     const float *next_x =
         at->x + clf_max(inputs_read(ROWS, filter_rows, lead) * s->x_pitch[0], LEAST_FLOATS_AHEAD);
     int64_t next_out = at->out + clf_max(ROWS * s->out_pitch[0], LEAST_FLOATS_AHEAD);
+    if (s->out_size[1] <= LANES && s->dtype == CLF_FLOAT32) {
+        fetch_lines(next_x, (ROWS * LANES / 4 - 1) / LINE_FLOATS + 1);
+        fetch_lines((float *)s->out + next_out, ROWS * LANES / LINE_FLOATS);
+        backward_narrow_tile(s, at, filter_rows, lead);
+        return;
+    }
     for (int64_t column = 0; column < s->out_size[1]; column += COLUMNS) {
         const void *out = clf_element(s->dtype, s->out, next_out + column * ROWS);
         if (s->prefetches)

@@ -54,6 +54,11 @@ static inline bool clf_depthwise_goes_by_lines(int64_t filter_rows, int64_t stri
     return filter_rows == 1 && stride == 1 && columns >= lanes * 2 * CLF_DEPTHWISE_OUTPUTS;
 }
 
+/* Whether depthwise_3x3_planes puts two planes into each vector. */
+static inline bool clf_depthwise_goes_in_pairs(int64_t stride, int64_t columns, int64_t lanes) {
+    return columns + stride - 1 <= lanes / 2;
+}
+
 typedef void clf_depthwise_kernel(const clf_depthwise_args *args);
 
 clf_depthwise_kernel CLF_KERNEL(depthwise), CLF_KERNEL(depthwise_3x3), CLF_KERNEL(depthwise_planes),
