@@ -22,18 +22,11 @@ static inline double clf_bf16_step_cycles(const clf_cpu *cpu) {
     return c->step;
 }
 
-/* AMX slows down for milliseconds at a time, and not on all cores at once. The quicker threads then
- * take most of a last round that is not full. */
+/* AMX slows down for milliseconds at a time, and not on all cores at once. */
 static inline clf_thread_schedule clf_bf16_schedule(const clf_cpu *cpu, int64_t items, double mean,
                                                     double longest) {
     const bf16_costs *c = bf16_costs_of(&cpu->device);
     clf_thread_schedule s = clf_schedule_items(cpu, items, mean, longest);
-    if (items > s.threads && s.threads > 1 && cpu->bf16->has_tile_registers) {
-        double whole = (double)clf_ceil_div(items, s.threads) - 1;
-        double even = (double)items / s.threads - 1;
-        s.cycles +=
-            c->stealing + mean * (c->later_round * (even + c->last_round * (whole - even)) - whole);
-    }
-    s.cycles += c->start * (s.threads > 1);
+    s.cycles += c->start * (s.threads > 1) + c->stealing * (items > s.threads && s.threads > 1);
     return s;
 }

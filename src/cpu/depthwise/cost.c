@@ -4,6 +4,7 @@
 #include "cpu/shared/blocking.h"
 #include "cpu/shared/cache_line.h"
 #include "cpu/shared/parallel.h"
+#include "cpu/shared/parts.h"
 #include "cpu/shared/sums.h"
 
 #define CLF_COSTS depthwise_costs
@@ -175,13 +176,14 @@ static double schedule_gradient(clf_depthwise *s, double mean, double longest) {
     int64_t wanted = clf_ceil_div(4 * threads, channel_blocks);
     int64_t needed = clf_ceil_div(blocks, most_blocks);
     s->parts = clf_min(blocks, needed > wanted ? clf_round_up(needed, threads) : wanted);
+    int64_t floats = clf_depthwise_block_weights(s);
+    double own = clf_adding_cycles(s->cpu, floats, 1);
     clf_thread_schedule summing = clf_schedule_items(
-        s->cpu, channel_blocks * s->parts, mean * (double)blocks / (double)s->parts,
-        longest * (double)clf_ceil_div(blocks, s->parts));
-    double adding = depthwise_costs_of(&s->cpu->device)->item +
-                    clf_adding_cycles(s->cpu, clf_depthwise_block_weights(s), s->parts + 1);
+        s->cpu, channel_blocks * s->parts, own + mean * (double)blocks / (double)s->parts,
+        own + longest * (double)clf_ceil_div(blocks, s->parts));
     s->threads = summing.threads;
-    return summing.cycles + clf_schedule_items(s->cpu, channel_blocks, adding, adding).cycles;
+    return summing.cycles + clf_joining_cycles(s->cpu, channel_blocks, s->parts, floats,
+                                               depthwise_costs_of(&s->cpu->device)->item + own);
 }
 
 /* The next item reads most of the same layers, and finds them in the cache if they are small. */

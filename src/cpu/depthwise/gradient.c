@@ -1,7 +1,7 @@
 /* Runs a depthwise layer's weight gradient: sums each part's blocks, and then adds the parts. */
 #include "cpu/depthwise/depthwise.h"
 #include "cpu/shared/parallel.h"
-#include "cpu/shared/sums.h"
+#include "cpu/shared/parts.h"
 
 typedef struct work {
     const clf_depthwise *self;
@@ -49,13 +49,9 @@ static void sum_part(const void *data, int64_t index, clf_worker *worker) {
     }
 }
 
-static void add_parts(const void *data, int64_t channels, clf_worker *worker) {
-    (void)worker;
+static void finish_channels(const void *data, int64_t channels, float *totals) {
     const work *w = data;
-    const clf_depthwise *s = w->self;
-    float *sums = w->partial_sums + channels * s->parts * clf_depthwise_block_weights(s);
-    clf_add_parts(sums, clf_depthwise_block_weights(s), s->parts);
-    clf_depthwise_finish_gradient(s, sums, channels * s->size[CLF_G], w->dw);
+    clf_depthwise_finish_gradient(w->self, totals, channels * w->self->size[CLF_G], w->dw);
 }
 
 void clf_depthwise_run_gradient(const clf_depthwise *s, const clf_problem *problem,
@@ -71,7 +67,8 @@ void clf_depthwise_run_gradient(const clf_depthwise *s, const clf_problem *probl
                    .workspace = clf_address(operands->workspace)};
     w.partial_sums = clf_after_scratch(&job);
     clf_run_job(s->cpu, &job);
-    job.run = add_parts;
-    job.items = clf_depthwise_channel_blocks(s);
-    clf_run_job(s->cpu, &job);
+    clf_parts parts = {w.partial_sums,  clf_depthwise_channel_blocks(s),
+                       s->parts,        clf_depthwise_block_weights(s),
+                       finish_channels, &w};
+    clf_join_parts(s->cpu, &parts, s->threads, job.math);
 }

@@ -4,6 +4,7 @@
 #include "cpu/shared/blocking.h"
 #include "cpu/shared/cache_line.h"
 #include "cpu/shared/parallel.h"
+#include "cpu/shared/parts.h"
 
 #define CLF_COSTS direct_costs
 #define CLF_COSTS_FILE "cpu/direct/direct.costs"
@@ -297,18 +298,25 @@ static bool fits(const clf_direct *t) {
 }
 
 /* With too few items for the threads, splits their sums. */
-static void schedule(clf_direct *t, double summing, double finishing, double fill) {
+static void schedule(clf_direct *t, const direct_costs *costs, double summing, double finishing,
+                     double fill) {
+    enum { MOST_PARTS = 8 }; /* for each thread */
     double item = summing + finishing;
     clf_thread_schedule best = clf_schedule_items(t->cpu, t->items, item * fill, item);
     int64_t threads = t->cpu->device.threads;
-    int64_t splits = clf_min(t->steps, threads / clf_gcd(threads, t->items));
-    if (t->items < 2 * threads && splits > 1 && !t->choice.on_stack) {
-        double part = summing * (double)clf_ceil_div(t->steps, splits) / (double)t->steps;
-        double adding = finishing + clf_adding_cycles(t->cpu, t->sum_floats, splits);
-        clf_thread_schedule split =
-            clf_schedule_items(t->cpu, t->items * splits, part * fill, part);
-        split.cycles += clf_schedule_items(t->cpu, t->items, adding, adding).cycles;
-        if (split.cycles < best.cycles && t->items * splits <= 8 * threads) {
+    int64_t even =
+        t->items < 2 * threads && !t->choice.on_stack ? threads / clf_gcd(threads, t->items) : 0;
+    for (int64_t wanted = clf_max(even, 2); even && wanted < 2 * t->steps; wanted *= 2) {
+        int64_t splits = clf_min(t->steps, wanted);
+        if (t->items * splits > MOST_PARTS * threads)
+            break;
+        double part = summing / (double)t->steps,
+               own = clf_adding_cycles(t->cpu, t->sum_floats, 1) * costs->written_part;
+        clf_thread_schedule split = clf_schedule_items(
+            t->cpu, t->items * splits, part * fill * (double)t->steps / (double)splits + own,
+            part * (double)clf_ceil_div(t->steps, splits) + own);
+        split.cycles += clf_joining_cycles(t->cpu, t->items, splits, t->sum_floats, finishing);
+        if (split.cycles < best.cycles) {
             best = split;
             t->splits = splits;
         }
@@ -344,7 +352,7 @@ static double estimate(void *data, const int64_t size[CLF_LOOPS]) {
     double longest = c->step + fill.sums * (products + window + weights);
     double mean = c->step + fill.sums * (fill.rows * (fill.columns * products + window) +
                                          fill.columns * weights);
-    schedule(t, longest * (double)t->steps, c->item + finish_cycles(s), mean / longest);
+    schedule(t, c, longest * (double)t->steps, c->item + finish_cycles(s), mean / longest);
     return t->cycles;
 }
 

@@ -116,7 +116,7 @@ static bool map_in_place(const int64_t *size, const int64_t *stride, int loops,
 }
 
 /* Whether a row's terms lie a few in each of more places than a prefetcher follows, in a tensor
- * too large to be near. Read in place, each would wait for memory. */
+ * too large to be near, or in the same few sets of the caches. Read in place, each would wait. */
 static bool has_scattered_terms(const clf_direct *t) {
     int64_t together = 1;
     int64_t places = 1;
@@ -124,7 +124,9 @@ static bool has_scattered_terms(const clf_direct *t) {
         *(clf_abs(t->nest.x[loop]) <= LINE_FLOATS ? &together : &places) *= t->size[loop];
     const clf_problem *p = &t->nest.problem;
     double floats = (double)(p->batch * p->groups * p->in_channels) * (double)clf_volume(p->in);
-    return together < LINE_FLOATS && places > MOST_STREAMS && floats > (double)t->cpu->level2_bytes;
+    bool aliases = t->size[CLF_C] > MOST_STREAMS && t->nest.x[CLF_C] % PAGE_FLOATS == 0;
+    return together < LINE_FLOATS && places > MOST_STREAMS &&
+           (aliases || floats > (double)t->cpu->level2_bytes);
 }
 
 static void lay_out_window(clf_direct *t) {

@@ -3,6 +3,7 @@
 #include "cpu/direct/direct.h"
 #include "cpu/direct/lifted.h"
 #include "cpu/shared/parallel.h"
+#include "cpu/shared/parts.h"
 #include "cpu/shared/prefetch.h"
 
 typedef struct run {
@@ -285,13 +286,11 @@ static void sum_part(const void *data, int64_t index, clf_worker *worker) {
         finish_item(&k);
 }
 
-static void add_parts(const void *data, int64_t item, clf_worker *worker) {
+static void finish_joined(const void *data, int64_t item, float *totals) {
     const run *r = data;
-    const clf_direct *t = r->plan;
-    task k = {.plan = t, .run = r, .worker = worker};
+    task k = {.plan = r->plan, .run = r};
     begin_item(&k, item);
-    k.sums = r->partial_sums + item * t->splits * t->sum_floats;
-    clf_add_parts(k.sums, t->sum_floats, t->splits);
+    k.sums = totals;
     finish_item(&k);
 }
 
@@ -309,9 +308,7 @@ void clf_direct_run(const clf_direct *t, const clf_nest_tensors *tensors, bool l
     if (t->splits > 1)
         r.partial_sums = clf_after_scratch(&job);
     clf_run_job(t->cpu, &job);
-    if (t->splits == 1)
-        return;
-    job.run = add_parts;
-    job.items = t->items;
-    clf_run_job(t->cpu, &job);
+    clf_parts parts = {r.partial_sums, t->items, t->splits, t->sum_floats, finish_joined, &r};
+    if (t->splits > 1)
+        clf_join_parts(t->cpu, &parts, t->threads, job.math);
 }

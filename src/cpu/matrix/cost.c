@@ -1,11 +1,8 @@
 /* Estimates the time of a batch of matrix products. */
-#include "cpu/shared/cost.h"
+#include "cpu/matrix/costs.h"
 #include "cpu/matrix/matrix.h"
 #include "cpu/shared/cache_line.h"
-
-#define CLF_COSTS matrix_costs
-#define CLF_COSTS_FILE "cpu/matrix/matrix.costs"
-#include "core/cost_table.h"
+#include "cpu/shared/parts.h"
 
 static double inner_cycles(const clf_matrix *m, int64_t rows, int64_t columns) {
     const matrix_costs *c = matrix_costs_of(&m->cpu->device);
@@ -36,7 +33,8 @@ static double operand_cycles(const clf_matrix *m, int f) {
                (1 + (double)LINE_FLOATS / (double)run);
     bool as_lines = f == CLF_A || m->choice.inner;
     int64_t across = as_lines == (factor->step == 1) ? 0 : as_lines ? m->depth : count;
-    if (m->prefetches[f])
+    if (m->prefetches[f] &&
+        m->shape.factor[!f].side.size > LINE_FLOATS) /* else too little hides it */
         line = c->staged_line + line * c->prefetched_for_staging;
     return c->staging + clf_move_cycles(m->cpu, factor->dtype, line, elements, run, across);
 }
@@ -47,7 +45,7 @@ static double output_cycles(const clf_matrix *m) {
     double line = line_cycles(m, factor[CLF_A].side.size, factor[CLF_B].side.size);
     bool by_rows = factor[CLF_B].side.to == 1;
     int64_t run = by_rows ? m->size[CLF_B] : factor[CLF_A].side.to == 1 ? m->size[CLF_A] : 1;
-    if (m->blocks[CLF_B] == 1 && by_rows && factor[CLF_A].side.to == run)
+    if (m->blocks[CLF_B] == 1 && by_rows && factor[CLF_A].side.to == factor[CLF_B].side.size)
         run = elements;
     double cycles = clf_move_cycles(m->cpu, m->shape.dtype, line, elements, run,
                                     by_rows || !m->stages_sums ? 0 : m->size[CLF_B]);
@@ -65,30 +63,43 @@ static double in_place_penalty(const clf_matrix *m) {
     return b->step % 256 == 0 ? c->aliased_b : c->scattered_b;
 }
 
+/* The share of a thread's items that bring in b afresh. */
+static double fresh_share(const clf_matrix *m) {
+    if (!m->keeps_b)
+        return 1;
+    double strips = (double)m->items / (double)m->blocks[CLF_A];
+    double further = matrix_costs_of(&m->cpu->device)->further_strips * (m->threads - 1);
+    return clf_fmin(1, (strips + further) / (double)m->items);
+}
+
 double clf_matrix_cycles(const clf_matrix *m) {
     const matrix_costs *c = matrix_costs_of(&m->cpu->device);
     const clf_matrix_shape *s = &m->shape;
     int64_t rows = m->size[CLF_A];
-    int64_t thin = m->choice.inner ? m->size[CLF_B] : m->blocks[CLF_B] == 1 ? m->tail : 0;
-    double step =
-        c->step + inner_cycles(m, rows, thin) + operand_cycles(m, CLF_A) + operand_cycles(m, CLF_B);
-    if (thin < m->size[CLF_B])
-        step +=
-            clf_gemm_cycles(m->cpu, rows, m->size[CLF_B] - thin, m->depth) * in_place_penalty(m);
-    step -= c->lighter_tile * (double)(rows * (m->size[CLF_B] - thin)) /
+    bool is_thin = m->choice.inner || m->tail == s->factor[CLF_B].side.size;
+    int64_t wide = is_thin ? 0 : m->size[CLF_B];
+    double step = c->step + clf_matrix_run_cycles(m) + operand_cycles(m, CLF_A) +
+                  fresh_share(m) * operand_cycles(m, CLF_B) +
+                  (is_thin ? inner_cycles(m, rows, m->size[CLF_B])
+                           : inner_cycles(m, rows, m->tail) / (double)m->blocks[CLF_B]);
+    if (!is_thin)
+        step += clf_gemm_cycles(m->cpu, rows, wide, m->depth) * in_place_penalty(m) *
+                clf_matrix_narrowness(m, wide);
+    step -= c->lighter_tile * (double)(rows * wide) /
             (double)(m->cpu->kernels->outer.rows * m->cpu->kernels->outer.columns);
     double summing = step * (double)s->depth / (double)m->depth + c->item;
     double item = summing + output_cycles(m);
-    double fill = 1;
-    for (int f = CLF_A; f <= CLF_B; f++)
-        fill *= (double)s->factor[f].side.size / (double)(m->blocks[f] * m->size[f]);
+    double fill = (double)s->factor[CLF_A].side.size / (double)(m->blocks[CLF_A] * rows) *
+                  (double)clf_matrix_cut_columns(m) / (double)(m->blocks[CLF_B] * m->size[CLF_B]);
     if (m->parts > 1) {
         double part = summing * (double)clf_ceil_div(m->steps, m->parts) / (double)m->steps;
-        double adding = output_cycles(m) + clf_adding_cycles(m->cpu, m->sum_floats, m->parts);
-        return clf_schedule_items(m->cpu, m->items * m->parts, part * fill, part).cycles +
-               clf_schedule_items(m->cpu, m->items, adding, adding).cycles;
+        return clf_schedule_items(m->cpu, m->items * m->parts, summing * fill / (double)m->parts,
+                                  part)
+                   .cycles +
+               clf_joining_cycles(m->cpu, m->items, m->parts, m->sum_floats, output_cycles(m));
     }
     if (m->threads == 1)
         return (double)m->items * item * fill;
-    return clf_schedule_items(m->cpu, m->items, item * fill, item).cycles;
+    return clf_schedule_items(m->cpu, m->items, item * fill + c->shared_item, item).cycles +
+           clf_matrix_waiting_cycles(m, m->size[CLF_B]);
 }

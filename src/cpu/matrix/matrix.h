@@ -2,9 +2,11 @@
  *
  * An item is a block of c, summed in steps. In a step, a block of b stays in the level 2 cache
  * while strips of a go past it, and the next strip and block are fetched meanwhile. Each matrix is
- * used in place whenever that is as fast, so small and skinny products copy nothing. */
+ * used in place whenever that is as fast, so small and skinny products copy nothing. A thread's
+ * items follow each other down a strip of columns, and it keeps that strip of b for all of them. */
 #pragma once
 
+#include "base/arithmetic.h"
 #include "cpu/device.h"
 #include "cpu/matrix/kernels/contracts.h"
 #include "cpu/shared/cache_line.h"
@@ -42,15 +44,17 @@ typedef struct clf_matrix {
     clf_matrix_shape shape; /* transposed, if the choice says so */
     clf_matrix_choice choice;
     const clf_microkernel *kernel;
-    bool stages[2], stages_sums, prefetches[2];
+    bool stages[2], stages_sums, prefetches[2], prefetches_c;
     bool copies_in_passing; /* the kernel fills b's panels while it does the first rows */
-    int64_t tail;           /* the last few columns, which are quicker as dot products */
+    bool merges;            /* items that a thread takes together make one taller block */
+    bool keeps_b;           /* all its steps, for the thread's next item */
+    int64_t tail;           /* the last few columns, which join the last block as dot products */
     int64_t size[2], blocks[2], depth, steps, items;
     int64_t chain; /* of additions in a kernel */
     bool is_long_sum;
     int64_t parts; /* of an item's steps, each with sums of its own in the workspace */
     int64_t strip, line_pitch, sum_pitch;
-    int64_t a_bytes, b_bytes, sum_floats;
+    int64_t a_bytes, b_bytes, step_b_bytes, sum_floats;
     int threads;
 } clf_matrix;
 
@@ -69,6 +73,33 @@ size_t clf_matrix_workspace(const clf_matrix *plan);
 bool clf_matrix_is_compact(const clf_cpu *cpu, const clf_factor *b, int64_t depth);
 /* Whether so few rows meet so large a b that it is best read once, in place. */
 bool clf_matrix_streams(const clf_cpu *cpu, int64_t rows, const clf_factor *b, int64_t depth);
+
+static inline bool clf_matrix_prefetches(const clf_matrix *m) {
+    return m->prefetches[CLF_A] || m->prefetches[CLF_B];
+}
+
+/* Whether a thread could keep all the steps of so many columns of b. */
+static inline bool clf_matrix_can_keep(const clf_matrix *plan, int64_t columns) {
+    return plan->steps == 1 ||
+           columns * plan->shape.depth * FLOAT_BYTES <= plan->cpu->level2_bytes / 2;
+}
+
+/* The columns that are cut into blocks. */
+static inline int64_t clf_matrix_cut_columns(const clf_matrix *plan) {
+    int64_t columns = plan->shape.factor[CLF_B].side.size;
+    return columns > plan->tail ? columns - plan->tail : columns;
+}
+
+/* The size of the fewest equal blocks of at most about `most`, in whole units. */
+static inline int64_t clf_matrix_even_size(int64_t total, int64_t most, int64_t unit) {
+    return total <= clf_max(most, 1)
+               ? total
+               : clf_min(total, clf_round_up(clf_even_size(total, most), unit));
+}
+
+/* threads.c. Each sets the threads, and cuts the blocks or the sum for them. */
+void clf_matrix_share_blocks(clf_matrix *plan);
+void clf_matrix_split_sums(clf_matrix *plan);
 
 /* cost.c */
 double clf_matrix_cycles(const clf_matrix *plan);

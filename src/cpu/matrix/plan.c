@@ -2,20 +2,14 @@
  * since unplanned products pay for it at every call. */
 #include "cpu/matrix/matrix.h"
 #include "cpu/shared/cache_line.h"
-#include "cpu/shared/cost.h"
 #include "cpu/shared/parallel.h"
 
-enum { PAGE_FLOATS = 1024, LEVEL1_FLOATS = 8192 };
+enum { LEVEL1_FLOATS = 8192 };
+enum { FEW_THREADS = 4 };
 enum { STRIP_ROWS = 24, FEW_ROWS = 16, MANY_ROWS = 192, MANY_COLUMNS = 192 };
 
 /* With more rows, b is read often enough to repay a copy. The second is for a b that streams. */
 enum { MOST_ROWS_IN_PLACE = 8, MOST_STREAMING_ROWS = 12 };
-
-/* Less work than this is done before another thread could help. */
-enum { CYCLES_PER_THREAD = 3500 };
-
-/* Among more threads some are slow, so longer items are halved for the others to take. */
-enum { FEW_THREADS = 4, LONG_ITEM_CYCLES = 70000 };
 
 static bool is_dense_along_sum(const clf_factor *f) {
     return f->step == 1 && f->dtype == CLF_FLOAT32;
@@ -65,13 +59,6 @@ clf_matrix_choice clf_matrix_usual_choice(const clf_cpu *cpu, const clf_matrix_s
                                          !clf_matrix_is_compact(cpu, b, shape->depth)};
 }
 
-/* The size of the fewest equal blocks of at most about `most`, in whole units. */
-static int64_t even_size(int64_t total, int64_t most, int64_t unit) {
-    if (total <= most)
-        return total;
-    return clf_min(total, clf_round_up(clf_even_size(total, most), unit));
-}
-
 static int64_t count_blocks(int64_t total, int64_t size) {
     return total <= size ? 1 : clf_ceil_div(total, size);
 }
@@ -92,10 +79,7 @@ static void choose_copies(clf_matrix *m) {
     }
     bool is_scattered = clf_abs(a->step) > LINE_FLOATS / 2 && a->side.size > FEW_ROWS &&
                         clf_abs(a->step) * m->shape.depth > LEVEL1_FLOATS;
-    /* Rows whole pages apart share the sets of the nearest cache, and cannot stay in it. */
-    bool evicts_itself = a->side.from % PAGE_FLOATS == 0 && a->side.size > FEW_ROWS &&
-                         b->side.size >= MANY_COLUMNS && m->shape.depth >= MANY_COLUMNS;
-    m->stages[CLF_A] = a->dtype != CLF_FLOAT32 || is_scattered || evicts_itself;
+    m->stages[CLF_A] = a->dtype != CLF_FLOAT32 || is_scattered;
     m->stages[CLF_B] = m->choice.copies || !is_dense_along_side(b);
     m->copies_in_passing = m->stages[CLF_B] && is_dense_along_side(b);
     int64_t rest = b->side.size & (lanes - 1);
@@ -108,7 +92,7 @@ static void choose_copies(clf_matrix *m) {
 static void size_for_caches(clf_matrix *m) {
     const clf_matrix_shape *s = &m->shape;
     int64_t rows = s->factor[CLF_A].side.size;
-    int64_t columns = s->factor[CLF_B].side.size;
+    int64_t columns = clf_matrix_cut_columns(m);
     int64_t panel = m->cpu->kernels->outer.columns;
     int64_t level2 = m->cpu->level2_bytes / (int64_t)sizeof(float);
     int64_t b_step = clf_abs(s->factor[CLF_B].step);
@@ -117,6 +101,8 @@ static void size_for_caches(clf_matrix *m) {
     int64_t room = level2 / (rows > MANY_ROWS ? 2 : 4);
     if (m->choice.inner) {
         depth = m->stages[CLF_A] ? 512 : clf_min(4096, clf_matrix_deepest(m->cpu, true));
+        if (m->choice.splits) /* into a few steps for each thread */
+            depth = clf_min(depth, clf_max(s->depth / (4 * m->cpu->device.threads), 1024));
     } else if (!m->stages[CLF_B] && b_step > panel && b_step * s->depth > level2) {
         /* A large b in place is read a few rows at a time, as they compete for the cache's sets and
          * for the processor's prefetcher. */
@@ -132,88 +118,42 @@ static void size_for_caches(clf_matrix *m) {
     } else if (columns <= 2 * panel && !m->stages[CLF_A]) {
         depth = CLF_DEEPEST;
     }
-    m->depth = even_size(s->depth, depth, LINE_FLOATS);
+    m->depth = clf_matrix_even_size(s->depth, depth, LINE_FLOATS);
     m->steps = count_blocks(s->depth, m->depth);
     m->chain = m->choice.inner ? clf_ceil_div(m->depth, m->kernel->unit) : m->depth;
     m->is_long_sum = clf_is_long_sum(m->chain, m->steps);
     m->stages_sums |= m->is_long_sum;
     m->size[CLF_B] = columns * m->depth <= room
                          ? columns
-                         : even_size(columns, clf_max(room / m->depth, panel), panel);
+                         : clf_matrix_even_size(columns, clf_max(room / m->depth, panel), panel);
     int64_t width = clf_whole_lines(m->size[CLF_B]);
-    m->size[CLF_A] = m->stages_sums && rows * width > level2
-                         ? even_size(rows, clf_max(level2 / width, STRIP_ROWS), STRIP_ROWS)
-                         : rows;
+    m->size[CLF_A] =
+        m->stages_sums && rows * width > level2
+            ? clf_matrix_even_size(rows, clf_max(level2 / width, STRIP_ROWS), STRIP_ROWS)
+            : rows;
 }
 
-/* For each index of the sum: the arithmetic, and bringing in the block's operands. */
-static double rough_cycles(const clf_matrix *m, int64_t rows, int64_t columns) {
-    int64_t lanes = m->cpu->kernels->lanes;
-    int64_t padded = m->choice.inner ? columns : (columns + lanes - 1) & -lanes;
-    return (double)(rows * padded) * m->cpu->fma_cycles / (double)lanes +
-           (m->stages[CLF_A] ? 0.5 : 0.15) * (double)rows +
-           (m->stages[CLF_B] ? 0.5 : 0.15) * (double)columns;
-}
-
-/* Cuts the blocks further, whichever way lets the last thread finish soonest. */
-static void share_out(clf_matrix *m) {
-    const clf_matrix_shape *s = &m->shape;
-    int64_t rows = s->factor[CLF_A].side.size;
-    int64_t columns = s->factor[CLF_B].side.size;
-    double work =
-        rough_cycles(m, rows, columns) * (double)(s->depth + 4) * (double)clf_matrix_batch(s);
-    int64_t threads = (int64_t)clf_fmin(work / CYCLES_PER_THREAD, m->cpu->device.threads);
-    m->threads = (int)clf_max(threads, 1);
-    if (threads < 2)
-        return;
-    if (threads > FEW_THREADS && work > (double)(LONG_ITEM_CYCLES * threads))
-        threads *= 2;
-    int64_t unit = m->choice.inner ? 1 : clf_min(m->cpu->kernels->outer.columns, 2 * LINE_FLOATS);
-    int64_t fewest[2] = {clf_ceil_div(rows, m->size[CLF_A]), clf_ceil_div(columns, m->size[CLF_B])};
-    double best = __builtin_inf();
-    for (int64_t across = fewest[CLF_B]; across <= fewest[CLF_B] + threads; across++) {
-        int64_t width = even_size(columns, clf_ceil_div(columns, across), unit);
-        int64_t strips = clf_matrix_batch(s) * clf_ceil_div(columns, width);
-        int64_t downs[] = {fewest[CLF_A], threads / strips, threads / clf_gcd(threads, strips)};
-        for (size_t i = 0; i < CLF_COUNT(downs); i++) {
-            int64_t down = clf_round_up(fewest[CLF_A], clf_max(downs[i], 1));
-            int64_t height =
-                even_size(rows, clf_ceil_div(rows, down), m->choice.inner ? m->kernel->rows : 2);
-            int64_t rounds = clf_ceil_div(strips * clf_ceil_div(rows, height), threads);
-            /* Threads that write parts of the same rows take lines from each other. */
-            double sharing =
-                width < columns && rounds == 1 ? 40 * (double)height / (double)s->depth : 0;
-            double cycles = (double)rounds * (rough_cycles(m, height, width) + sharing);
-            if (cycles < best) {
-                best = cycles;
-                m->size[CLF_A] = height;
-                m->size[CLF_B] = width;
-            }
-        }
-    }
-}
-
-/* Cuts the sum into enough parts to keep every thread busy to the end. */
-static void split_sums(clf_matrix *m) {
-    const clf_matrix_shape *s = &m->shape;
-    int64_t items = clf_matrix_batch(s);
-    for (int f = CLF_A; f <= CLF_B; f++)
-        items *= count_blocks(s->factor[f].side.size, m->size[f]);
-    int64_t threads = m->cpu->device.threads;
-    int64_t parts = threads / clf_gcd(threads, items);
-    if (parts * items > 8 * threads)
-        parts = clf_ceil_div(8 * threads, items);
-    m->parts = clf_min(parts * (parts * items < 4 * threads ? 2 : 1), m->steps);
-    m->threads = (int)clf_min(threads, items * m->parts);
+/* With many threads, most of even a smaller tensor lies in other cores' caches. */
+static bool is_far(const clf_matrix *m, double floats) {
+    return floats * FLOAT_BYTES >
+           (double)m->cpu->level2_bytes * (m->threads > FEW_THREADS ? 0.25 : 0.6);
 }
 
 static bool is_worth_prefetching(const clf_matrix *m, int f) {
-    enum { SHALLOWEST = 48 }; /* a shallower tile has too few steps to fetch in */
+    enum { SHALLOWEST = 48, NARROWEST = 32 }; /* a smaller block has too few steps to fetch in */
     double floats = (double)m->shape.factor[f].side.size * (double)m->shape.depth;
     floats *= m->shape.factor[f].batch[0] ? (double)clf_matrix_batch(&m->shape) : 1;
-    return !m->choice.inner && m->size[CLF_B] >= 2 * m->cpu->kernels->outer.columns &&
-           m->size[CLF_A] > 2 && m->depth >= SHALLOWEST &&
-           floats * sizeof(float) > (double)m->cpu->level2_bytes * 0.6;
+    int64_t panel = m->cpu->kernels->outer.columns;
+    return !m->choice.inner && m->size[CLF_B] >= clf_min(2 * panel, NARROWEST) &&
+           m->size[CLF_A] > 2 && m->depth >= SHALLOWEST && is_far(m, floats);
+}
+
+/* Rows whole pages apart share the sets of the nearest cache, and cannot stay in it for the next
+ * panel. */
+static bool a_evicts_itself(const clf_matrix *m) {
+    const clf_dim *rows = &m->shape.factor[CLF_A].side;
+    return !m->choice.inner && rows->from % PAGE_FLOATS == 0 && rows->size > FEW_ROWS &&
+           m->size[CLF_B] >= MANY_COLUMNS && m->shape.depth >= MANY_COLUMNS;
 }
 
 static void lay_out(clf_matrix *m) {
@@ -221,27 +161,40 @@ static void lay_out(clf_matrix *m) {
     int64_t panel = m->cpu->kernels->outer.columns;
     int64_t rows = m->size[CLF_A];
     int64_t columns = m->size[CLF_B];
-    for (int f = CLF_A; f <= CLF_B; f++)
-        m->blocks[f] = count_blocks(s->factor[f].side.size, m->size[f]);
+    m->blocks[CLF_A] = count_blocks(s->factor[CLF_A].side.size, rows);
+    m->blocks[CLF_B] = count_blocks(clf_matrix_cut_columns(m), columns);
+    m->stages[CLF_A] |= a_evicts_itself(m);
     m->items = clf_matrix_batch(s) * m->blocks[CLF_A] * m->blocks[CLF_B];
     m->prefetches[CLF_A] = is_worth_prefetching(m, CLF_A);
     m->prefetches[CLF_B] =
-        is_worth_prefetching(m, CLF_B) && (!m->copies_in_passing || rows >= 2 * STRIP_ROWS);
+        is_worth_prefetching(m, CLF_B) &&
+        (!m->copies_in_passing || rows >= 2 * STRIP_ROWS || m->threads > FEW_THREADS);
+    double results = (double)m->items * (double)rows * (double)columns;
+    m->prefetches_c = clf_matrix_prefetches(m) ||
+                      (m->threads > FEW_THREADS && !m->stages_sums && is_far(m, results));
+    m->merges = m->blocks[CLF_A] > 1 && !m->stages_sums;
     m->strip = m->stages[CLF_A] && s->factor[CLF_A].step != 1 ? 2 * STRIP_ROWS
-               : m->prefetches[CLF_A] || m->prefetches[CLF_B] || m->stages[CLF_A] || m->tail
+               : clf_matrix_prefetches(m) || m->stages[CLF_A] || m->tail
                    ? STRIP_ROWS
-                   : rows;
+                   : s->factor[CLF_A].side.size;
     m->line_pitch = clf_spread_pitch(m->depth);
-    m->sum_pitch = clf_spread_pitch(columns);
-    int64_t a = m->stages[CLF_A]
-                    ? clf_min(rows, m->strip + m->cpu->kernels->outer.rows) * m->line_pitch
-                    : 0;
+    m->sum_pitch =
+        clf_spread_pitch(columns + s->factor[CLF_B].side.size - clf_matrix_cut_columns(m));
+    int64_t a = m->stages[CLF_A] ? clf_min(m->merges ? s->factor[CLF_A].side.size : rows,
+                                           m->strip + m->cpu->kernels->outer.rows) *
+                                       m->line_pitch
+                                 : 0;
     int64_t b = m->tail * m->line_pitch;
     if (m->stages[CLF_B])
         b += m->choice.inner ? columns * m->line_pitch
                              : clf_ceil_div(columns, panel) * clf_spread_pitch(m->depth * panel);
     m->a_bytes = a * clf_dtype_size(m->kernel->operand);
-    m->b_bytes = b * clf_dtype_size(m->kernel->operand);
+    m->step_b_bytes = b * clf_dtype_size(m->kernel->operand);
+    bool shares_b =
+        m->blocks[CLF_A] > 1 || (m->blocks[CLF_B] == 1 && m->items > 1 &&
+                                 s->factor[CLF_B].batch[0] == 0 && s->factor[CLF_B].batch[1] == 0);
+    m->keeps_b = shares_b && m->parts == 1 && clf_matrix_can_keep(m, columns);
+    m->b_bytes = m->step_b_bytes * (m->keeps_b ? m->steps : 1);
     m->sum_floats = m->stages_sums ? rows * m->sum_pitch : 0;
 }
 
@@ -261,9 +214,9 @@ void clf_matrix_init(clf_matrix *m, const clf_cpu *cpu, const clf_matrix_shape *
     choose_copies(m);
     size_for_caches(m);
     if (choice.splits)
-        split_sums(m);
+        clf_matrix_split_sums(m);
     else
-        share_out(m);
+        clf_matrix_share_blocks(m);
     lay_out(m);
 }
 

@@ -1,6 +1,7 @@
 /* Runs a batch of matrix products: shares out its blocks, or the parts of their sums. */
 #include "cpu/matrix/step.h"
 #include "cpu/shared/cache_line.h"
+#include "cpu/shared/parts.h"
 
 typedef struct run {
     const clf_matrix *plan;
@@ -10,7 +11,8 @@ typedef struct run {
     float *partial_sums; /* [item][part], when sums are split */
 } run;
 
-static clf_matrix_block block_of(const run *r, int64_t item) {
+/* Some items that follow each other down a strip, as one block. */
+static clf_matrix_block block_of(const run *r, int64_t item, int64_t items) {
     const clf_matrix *m = r->plan;
     const clf_factor *factor = m->shape.factor;
     clf_matrix_block b = {.output = r->output, .lifted = r->lifted};
@@ -22,7 +24,9 @@ static clf_matrix_block block_of(const run *r, int64_t item) {
             item /= m->blocks[f];
         }
         offset[f] = start * factor[f].side.from;
-        b.operand[f].count = clf_min(m->size[f], factor[f].side.size - start);
+        int64_t size = m->size[f] * (f == CLF_A ? items : 1);
+        b.operand[f].count =
+            start + size == m->blocks[f] * m->size[f] ? factor[f].side.size - start : size;
         b.output = clf_output_at(b.output, &factor[f].side, start);
         b.first_column = start;
     }
@@ -57,38 +61,60 @@ static float *totals_of(const clf_matrix *m, const clf_worker *worker) {
     return (float *)((char *)worker->scratch + m->a_bytes + m->b_bytes);
 }
 
-static void sum_steps(const run *r, const clf_matrix_block *b, int64_t item, int64_t end,
+/* What the step after `step` will be the first to read, in this item or in the next. */
+static void list_next(const run *r, const clf_matrix_block *b, int64_t next_item, int64_t step,
+                      clf_piece next[2]) {
+    const clf_matrix *m = r->plan;
+    bool ends = step + 1 == b->end_step;
+    if (ends && next_item < 0)
+        return;
+    clf_matrix_block after = ends ? block_of(r, next_item, 1) : *b;
+    for (int f = CLF_A; f <= CLF_B; f++)
+        next[f] = clf_piece_at(m, &after, f, ends ? b->first_step : step + 1);
+    if (ends ? m->keeps_b && after.identity == b->identity : b->has_b)
+        next[CLF_B].count = 0;
+    if (m->steps == 1 && next[CLF_A].first == b->operand[CLF_A].first)
+        next[CLF_A].count = 0;
+}
+
+/* `next_item` is negative if the thread's next is not known. */
+static void sum_steps(const run *r, const clf_matrix_block *b, int64_t next_item,
                       clf_worker *worker) {
     const clf_matrix *m = r->plan;
     clf_long_sum sum = {.sums = b->sums,
                         .totals = totals_of(m, worker),
                         .floats = m->sum_floats,
                         .depth = m->chain};
-    for (int64_t step = b->first_step; step < end; step++) {
+    for (int64_t step = b->first_step; step < b->end_step; step++) {
         clf_piece next[2] = {{0}};
-        if (clf_matrix_prefetches(m)) {
-            bool ends = step + 1 == end;
-            clf_matrix_block after = ends && item + 1 < m->items ? block_of(r, item + 1) : *b;
-            for (int f = CLF_A; f <= CLF_B; f++)
-                next[f] = clf_piece_at(m, &after, f, ends ? b->first_step : step + 1);
-        }
+        if (clf_matrix_prefetches(m))
+            list_next(r, b, next_item, step, next);
         clf_begin_step(&sum, 1);
-        clf_matrix_take_step(m, b, step, next, worker);
+        clf_matrix_take_step(m, b, step, next, worker->scratch);
     }
     clf_end_steps(&sum);
 }
 
-static void run_item(const void *data, int64_t item, clf_worker *worker) {
+/* A tall first block has arithmetic enough to hide the fetching of b. The short ones after it let
+ * the threads end together. */
+static void run_items(const void *data, int64_t item, clf_worker *worker) {
     const run *r = data;
     const clf_matrix *m = r->plan;
     /* An unplanned product's plan is fresh from another core, and would come a line at a time. */
-    for (size_t at = 0; at < sizeof *m; at += LINE_BYTES)
+    for (size_t at = 0; at < sizeof *m && worker->memo < 0; at += LINE_BYTES)
         __builtin_prefetch((const char *)m + at);
-    clf_matrix_block b = block_of(r, item);
-    b.sums = totals_of(m, worker) + m->is_long_sum * m->sum_floats;
-    sum_steps(r, &b, item, m->steps, worker);
-    if (m->stages_sums)
-        finish_block(m, &b);
+    for (int64_t end = item + worker->count, items; item < end; item += items) {
+        items =
+            end - item > 1 ? clf_min(end - item, m->blocks[CLF_A] - item % m->blocks[CLF_A]) : 1;
+        clf_matrix_block b = block_of(r, item, items);
+        b.sums = totals_of(m, worker) + m->is_long_sum * m->sum_floats;
+        b.end_step = m->steps;
+        b.has_b = m->keeps_b && worker->memo == b.identity;
+        worker->memo = b.identity;
+        sum_steps(r, &b, item + items < worker->end ? item + items : -1, worker);
+        if (m->stages_sums)
+            finish_block(m, &b);
+    }
 }
 
 static void sum_part(const void *data, int64_t index, clf_worker *worker) {
@@ -96,20 +122,18 @@ static void sum_part(const void *data, int64_t index, clf_worker *worker) {
     const clf_matrix *m = r->plan;
     int64_t item = index % m->items;
     int64_t part = index / m->items;
-    clf_matrix_block b = block_of(r, item);
+    clf_matrix_block b = block_of(r, item, 1);
     b.first_step = m->steps * part / m->parts;
     b.sums = r->partial_sums + (item * m->parts + part) * m->sum_floats;
-    sum_steps(r, &b, item, m->steps * (part + 1) / m->parts, worker);
+    b.end_step = m->steps * (part + 1) / m->parts;
+    sum_steps(r, &b, item + 1 < m->items ? item + 1 : -1, worker);
 }
 
-static void add_parts(const void *data, int64_t item, clf_worker *worker) {
+static void finish_joined(const void *data, int64_t item, float *totals) {
     const run *r = data;
-    const clf_matrix *m = r->plan;
-    clf_matrix_block b = block_of(r, item);
-    (void)worker;
-    b.sums = r->partial_sums + item * m->parts * m->sum_floats;
-    clf_add_parts(b.sums, m->sum_floats, m->parts);
-    finish_block(m, &b);
+    clf_matrix_block b = block_of(r, item, 1);
+    b.sums = totals;
+    finish_block(r->plan, &b);
 }
 
 void clf_matrix_run(const clf_matrix *m, const void *a, const void *b, const clf_output *output,
@@ -118,20 +142,19 @@ void clf_matrix_run(const clf_matrix *m, const void *a, const void *b, const clf
     run r = {m, {transposes ? b : a, transposes ? a : b}, *output, CLF_LIFTS_NEITHER, NULL};
     if (lifts_b)
         r.lifted = transposes ? CLF_LIFTS_A : CLF_LIFTS_B;
-    clf_job job = {.run = run_item,
+    clf_job job = {.run = m->parts > 1 ? sum_part : run_items,
                    .data = &r,
                    .kernel = m->kernel,
                    .items = m->items * m->parts,
                    .threads = m->threads,
                    .math = m->shape.math,
                    .scratch_bytes = clf_matrix_scratch_bytes(m),
-                   .workspace = workspace};
-    if (m->parts > 1) {
+                   .workspace = workspace,
+                   .merges = m->merges};
+    if (m->parts > 1)
         r.partial_sums = clf_after_scratch(&job);
-        job.run = sum_part;
-        clf_run_job(m->cpu, &job);
-        job.run = add_parts;
-        job.items = m->items;
-    }
     clf_run_job(m->cpu, &job);
+    clf_parts parts = {r.partial_sums, m->items, m->parts, m->sum_floats, finish_joined, &r};
+    if (m->parts > 1)
+        clf_join_parts(m->cpu, &parts, m->threads, job.math);
 }

@@ -18,30 +18,35 @@ static clf_piece part_of(const clf_factor *factor, clf_piece whole, int64_t star
 /* A few rows more make no strip of their own. */
 static clf_piece strip_at(const clf_matrix *m, clf_piece a, int64_t row) {
     int64_t left = a.count - row;
+    if (left == 0)
+        return (clf_piece){0};
     return part_of(&m->shape.factor[CLF_A], a, row,
                    left < m->strip + m->cpu->kernels->outer.rows ? left : m->strip);
 }
 
-/* Lists share `part` of `parts` of a piece's lines, if it is dense one way or the other. */
-static void list_lines(upcoming *u, const clf_factor *factor, clf_piece p, int64_t part,
+/* Lists share `part` of `parts` of a piece's lines, if it is dense one way or the other. A last
+ * line that would need a fetch to itself is left to the processor. */
+static void list_lines(const clf_matrix *m, upcoming *u, int f, clf_piece p, int64_t part,
                        int64_t parts) {
+    const clf_factor *factor = &m->shape.factor[f];
     bool along_sum = factor->step == 1;
-    if (!along_sum && factor->side.from != 1)
+    if (p.count == 0 || (!along_sum && factor->side.from != 1))
         return;
     int64_t element = clf_dtype_size(factor->dtype);
     int64_t runs = along_sum ? p.count : p.depth;
     int64_t bytes = (along_sum ? p.depth : p.count) * element;
     int64_t pitch = (along_sum ? factor->side.from : factor->step) * element;
+    int64_t fetch = clf_fetched_bytes(m->kernel);
+    bool straddles = ((uintptr_t)p.first | (uintptr_t)pitch) % LINE_BYTES != 0;
+    int64_t fetches = clf_ceil_div(bytes, fetch) + (straddles && fetch == LINE_BYTES);
     int64_t count = u->count;
     uintptr_t page = 0;
     for (int64_t i = runs * part / parts, end = runs * (part + 1) / parts; i < end; i++) {
         const char *first = (const char *)p.first + i * pitch;
-        int64_t lines = ((int64_t)((uintptr_t)first % LINE_BYTES) + bytes - 1) / LINE_BYTES + 1;
-        if (count + lines > MOST_UPCOMING)
+        if (count + fetches > MOST_UPCOMING)
             break;
-        for (int64_t line = 0; line < lines; line++)
-            u->line[count + line] = first + line * LINE_BYTES;
-        count += lines;
+        for (int64_t j = 0; j < fetches; j++)
+            u->line[count++] = first + j * fetch;
         /* Pages are looked up now, together. In the kernel each would stall it. */
         const char *last = first + bytes - 1;
         if ((uintptr_t)first / PAGE_BYTES != page)
@@ -91,13 +96,10 @@ typedef struct products {
     clf_piece uncopied; /* whole panels of b that the first rows will copy as they go */
 } products;
 
-static void fetch_b(const clf_matrix *m, clf_piece b, int64_t rows, clf_worker *worker,
-                    int64_t identity, products *p) {
+static void fetch_b(const clf_matrix *m, clf_piece b, int64_t rows, bool is_fresh, float *lines,
+                    products *p) {
     const clf_factor *factor = &m->shape.factor[CLF_B];
-    float *lines = (float *)((char *)worker->scratch + m->a_bytes);
     float *panels = lines + m->tail * m->line_pitch;
-    bool is_fresh = m->steps > 1 || worker->memo != identity;
-    worker->memo = identity;
     clf_piece thin = part_of(factor, b, p->wide.columns, p->thin.columns);
     bool stages_thin = m->stages[CLF_B] || m->tail > 0;
     int64_t panel = m->cpu->kernels->outer.columns;
@@ -181,7 +183,7 @@ static void multiply_and_copy(const clf_matrix *m, products *p, const float *a) 
 }
 
 void clf_matrix_take_step(const clf_matrix *m, const clf_matrix_block *b, int64_t step,
-                          const clf_piece next[2], clf_worker *worker) {
+                          const clf_piece next[2], void *scratch) {
     const clf_factor *factor = m->shape.factor;
     clf_piece a = clf_piece_at(m, b, CLF_A, step);
     clf_piece columns = clf_piece_at(m, b, CLF_B, step);
@@ -189,6 +191,7 @@ void clf_matrix_take_step(const clf_matrix *m, const clf_matrix_block *b, int64_
     p.lifted = b->lifted;
     p.wide = products_into(m, b, step);
     p.wide.depth = a.depth;
+    p.wide.fetches_c = m->prefetches_c;
     p.thin = p.wide;
     bool is_last = b->first_column + columns.count == factor[CLF_B].side.size;
     p.thin.columns = m->choice.inner ? columns.count : is_last ? m->tail : 0;
@@ -196,7 +199,8 @@ void clf_matrix_take_step(const clf_matrix *m, const clf_matrix_block *b, int64_
     p.thin.c += p.wide.columns * p.thin.c_column;
     if (p.thin.bias && !p.thin.bias_by_row)
         p.thin.bias += p.wide.columns;
-    fetch_b(m, columns, a.count, worker, b->identity, &p);
+    char *own_b = (char *)scratch + m->a_bytes + (m->keeps_b ? step * m->step_b_bytes : 0);
+    fetch_b(m, columns, a.count, !b->has_b, (float *)own_b, &p);
 
     upcoming lines;
     int64_t strips = clf_matrix_prefetches(m)
@@ -206,18 +210,18 @@ void clf_matrix_take_step(const clf_matrix *m, const clf_matrix_block *b, int64_
         clf_piece strip = strip_at(m, a, row);
         row += strip.count;
         if (m->stages[CLF_A])
-            stage_lines(m, &factor[CLF_A], strip, worker->scratch);
+            stage_lines(m, &factor[CLF_A], strip, scratch);
         if (clf_matrix_prefetches(m)) {
             lines.count = 0;
             if (m->prefetches[CLF_A])
-                list_lines(&lines, &factor[CLF_A],
+                list_lines(m, &lines, CLF_A,
                            row < a.count ? strip_at(m, a, row) : strip_at(m, next[CLF_A], 0), 0, 1);
-            if (m->prefetches[CLF_B] && next[CLF_B].first != columns.first)
-                list_lines(&lines, &factor[CLF_B], next[CLF_B], index, strips);
+            if (m->prefetches[CLF_B])
+                list_lines(m, &lines, CLF_B, next[CLF_B], index, strips);
             p.wide.upcoming = lines.line;
             p.wide.upcoming_count = lines.count;
         }
-        const float *rows = m->stages[CLF_A] ? worker->scratch : strip.first;
+        const float *rows = m->stages[CLF_A] ? scratch : strip.first;
         int64_t done = index == 0 && p.uncopied.count > 0 ? m->cpu->kernels->outer.rows : 0;
         if (done)
             multiply_and_copy(m, &p, rows);

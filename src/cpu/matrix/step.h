@@ -18,7 +18,8 @@ typedef struct clf_matrix_block {
     int64_t identity; /* the same for items that read the same part of b */
     clf_output output;
     clf_lifted_operand lifted;
-    int64_t first_step;
+    int64_t first_step, end_step;
+    bool has_b;  /* from the thread's item before */
     float *sums; /* if they are staged */
 } clf_matrix_block;
 
@@ -30,10 +31,6 @@ static inline clf_piece clf_piece_at(const clf_matrix *m, const clf_matrix_block
                        b->operand[f].count, clf_min(m->depth, m->shape.depth - start)};
 }
 
-static inline bool clf_matrix_prefetches(const clf_matrix *m) {
-    return m->prefetches[CLF_A] || m->prefetches[CLF_B];
-}
-
-/* `next` is what the thread will probably read in the step after this. */
+/* `next` is what the thread will probably read in the step after this, and has not read yet. */
 void clf_matrix_take_step(const clf_matrix *plan, const clf_matrix_block *b, int64_t step,
-                          const clf_piece next[2], clf_worker *worker);
+                          const clf_piece next[2], void *scratch);

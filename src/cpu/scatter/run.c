@@ -83,17 +83,18 @@ static void multiply_by_panels(const task *k, clf_matrices p) {
  * the next one's. */
 static void multiply_by_strips(const task *k, clf_matrices p) {
     const clf_kernels *kernels = k->plan->cpu->kernels;
-    enum { STRIP_ROWS = 24, MOST_LINES = 32 };
-    const void *upcoming[STRIP_ROWS * MOST_LINES];
-    int64_t lines = clf_min(clf_ceil_div(p.depth * (int64_t)sizeof(float), LINE_BYTES), MOST_LINES);
+    enum { STRIP_ROWS = 24, MOST_FETCHES = 32 };
+    const void *upcoming[STRIP_ROWS * MOST_FETCHES];
+    int64_t fetch = clf_fetched_bytes(&kernels->outer);
+    int64_t fetches = clf_min(clf_ceil_div(p.depth * FLOAT_BYTES, fetch), MOST_FETCHES);
+    p.fetches_c = true;
     for (int64_t left = p.rows; left > 0; left -= p.rows) {
         p.rows = left < STRIP_ROWS + kernels->outer.rows ? left : STRIP_ROWS;
         p.upcoming = upcoming;
         p.upcoming_count = 0;
         for (int64_t row = p.rows; row < clf_min(p.rows + STRIP_ROWS, left); row++)
-            for (int64_t line = 0; line < lines; line++)
-                upcoming[p.upcoming_count++] =
-                    (const char *)(p.a + row * p.a_row) + line * LINE_BYTES;
+            for (int64_t i = 0; i < fetches; i++)
+                upcoming[p.upcoming_count++] = (const char *)(p.a + row * p.a_row) + i * fetch;
         call_kernel(k, p);
         p.a += p.rows * p.a_row;
         p.c += p.rows * p.c_row;

@@ -62,11 +62,13 @@ clf_thread_schedule clf_schedule_items(const clf_cpu *cpu, int64_t items, double
     const clf_cpu_costs *c = clf_cpu_costs_of(&cpu->device);
     double alone = (double)items * mean;
     int64_t threads = clf_min(items, cpu->device.threads);
-    /* Threads never run quite alike, and smaller items let them even out. */
-    double rounds = (double)clf_ceil_div(items, threads) - 1;
+    /* Threads never run quite alike. The slowest ends its last item late, and the quickest take
+     * most of a last round that is not full. */
     double lag = clf_fmin(c->most_lag, c->lag * (double)(threads - 1));
-    double shared =
-        rounds * mean + longest * (1 + lag) + c->fork_and_join + c->thread * (double)threads;
+    double whole = (double)clf_ceil_div(items, threads), even = (double)items / (double)threads;
+    double rounds = whole - 1 - c->evening * clf_fmin(lag, 1) * (whole - even);
+    double shared = rounds * (mean + c->claim) + longest * (1 + lag) + c->fork_and_join +
+                    c->thread * (double)threads;
     return shared < alone ? (clf_thread_schedule){(int)threads, shared}
                           : (clf_thread_schedule){1, alone};
 }

@@ -11,6 +11,7 @@ typedef struct clf_worker {
     void *scratch; /* aligned to 64 bytes */
     int64_t memo;  /* starts as -1; lets an item know what the one before left in the scratch */
     int64_t end;   /* of the range that the item is in, whose next it will probably take too */
+    int64_t count; /* of the items from this one on that it has taken: 1 unless the job `merges` */
 } clf_worker;
 
 typedef struct clf_job {
@@ -22,6 +23,7 @@ typedef struct clf_job {
     clf_math math;
     int64_t scratch_bytes;
     void *workspace; /* of clf_scratch_workspace() bytes */
+    bool merges;     /* a thread takes over half of its range in its first call */
 } clf_job;
 
 /* Subnormals count, unless the calling thread has set flush-to-zero and the math is not strict. */

@@ -22,12 +22,3 @@ void clf_carry_sums(clf_long_sum *sum) {
     sum->has_totals = true;
     sum->additions = 0;
 }
-
-void clf_add_parts(float *sums, int64_t floats, int64_t parts) {
-    if (parts < 2)
-        return;
-    int64_t half = parts / 2;
-    clf_add_parts(sums, floats, half);
-    clf_add_parts(sums + half * floats, floats, parts - half);
-    clf_add_floats(sums, sums + half * floats, floats);
-}

@@ -40,6 +40,3 @@ static inline void clf_end_steps(const clf_long_sum *sum) {
     if (sum->has_totals)
         clf_add_floats(sum->sums, sum->totals, sum->floats);
 }
-
-/* Adds `parts` runs of `floats` into the first, in pairs and always in the same order. */
-void clf_add_parts(float *sums, int64_t floats, int64_t parts);

@@ -109,6 +109,11 @@ static double spill_line_cycles(const clf_winograd *w) {
     return costs(w)->unhidden_spill * spilled * clf_line_cycles(w->cpu, 2 * threads * bytes);
 }
 
+/* Prepared weights are mostly written by one core, and read by others. */
+static double passed_line_cycles(const clf_winograd *w) {
+    return costs(w)->passed_line * (1 - 1.0 / w->cpu->device.threads);
+}
+
 /* Ready weights stream past the products. In a model they come from main memory the first time. */
 static double with_weight_stream(const clf_winograd *w, double products) {
     double lines = (double)w->weight_floats / LINE_FLOATS;
@@ -116,8 +121,8 @@ static double with_weight_stream(const clf_winograd *w, double products) {
     double cached = lines * clf_line_cycles(w->cpu, bytes);
     if (bytes > (double)w->cpu->level2_bytes)
         cached = clf_fmax(cached, lines * costs(w)->streamed_line);
-    double cold =
-        w->choice.prepares ? cached : clf_fmax(cached, lines * clf_memory_line_cycles(w->cpu));
+    double cold = w->choice.prepares ? clf_fmax(cached, lines * passed_line_cycles(w))
+                                     : clf_fmax(cached, lines * clf_memory_line_cycles(w->cpu));
     double cold_share = 1 / (double)clf_ceil_div(w->total[CLF_N], w->size[CLF_N]);
     return cold_share * clf_overlap(w->cpu, products, cold) +
            (1 - cold_share) * clf_overlap(w->cpu, products, cached);
@@ -171,9 +176,14 @@ static double estimate(void *data, const int64_t size[CLF_LOOPS]) {
     w->cycles = schedule.cycles;
     if (w->choice.prepares) {
         double bytes = (double)clf_winograd_weight_bytes(w);
-        w->cycles += (bytes / (4 * (double)w->weight_floats) * weight_cycles(s) +
-                      bytes / 64 * costs(w)->prepared_line * clf_line_cycles(w->cpu, bytes)) /
-                     w->threads;
+        double line =
+            costs(w)->prepared_line * clf_line_cycles(w->cpu, bytes) + passed_line_cycles(w);
+        int64_t items = clf_winograd_packing_items(w);
+        double item = (bytes / (4 * (double)w->weight_floats) * weight_cycles(s) +
+                       bytes / LINE_BYTES * line) /
+                      (double)items;
+        w->cycles += w->threads > 1 ? clf_schedule_items(w->cpu, items, item, item).cycles
+                                    : item * (double)items;
     }
     return w->cycles;
 }

@@ -1,5 +1,6 @@
 /* Winograd's weights. A step's are laid out as [plane][panel][chunk][channel][column in panel]. */
 #include "base/arithmetic.h"
+#include "cpu/shared/cache_line.h"
 #include "cpu/shared/parallel.h"
 #include "cpu/winograd/strips.h"
 
@@ -134,15 +135,22 @@ typedef struct packing {
     const clf_winograd *plan;
     const void *w;
     float *packed;
-    int64_t panels; /* in a block */
+    int64_t panels, pieces; /* in a block, and in a step's channels */
 } packing;
 
 /* Packing has no workspace, so it goes in pieces that fit the stack: a few channels of one chunk.
  */
-static void pack_panel(const void *data, int64_t index, clf_worker *worker) {
+static int64_t piece_channels(const clf_winograd *plan) {
+    int64_t room = CLF_STACK_SCRATCH_BYTES / sizeof(float) / plan->cpu->kernels->gemm.columns;
+    int64_t channels = room / (plan->axis[1].chunks.teeth * plan->axis[2].chunks.teeth);
+    return clf_min(channels, LINE_FLOATS);
+}
+
+static void pack_pieces(const void *data, int64_t item, clf_worker *worker) {
     static const int outer_loops[] = {CLF_K, CLF_G};
     const packing *p = data;
     const clf_winograd *plan = p->plan;
+    int64_t index = item / p->pieces;
     int64_t column = index % p->panels * plan->cpu->kernels->gemm.columns;
     int64_t slot = index / p->panels;
     clf_block block = {0};
@@ -155,14 +163,12 @@ static void pack_panel(const void *data, int64_t index, clf_worker *worker) {
     int64_t channels = block.count[CLF_C];
     int64_t chunks = clf_volume(block.count + CLF_T);
     float *to = p->packed + slot * plan->weight_floats + column * chunks * channels;
-    int64_t room = CLF_STACK_SCRATCH_BYTES / sizeof(float) / plan->cpu->kernels->gemm.columns;
-    int64_t piece_size[CLF_LOOPS] = {[CLF_T] = 1, 1, 1};
-    piece_size[CLF_C] = room / (plan->axis[1].chunks.teeth * plan->axis[2].chunks.teeth);
-    if (piece_size[CLF_C] > 16)
-        piece_size[CLF_C] &= -16;
-    clf_float_state exact = clf_float_state_enter(true);
+    int64_t piece_size[CLF_LOOPS] = {[CLF_C] = piece_channels(plan), 1, 1, 1};
     int64_t pieces = clf_ceil_div(channels, piece_size[CLF_C]);
-    for (int64_t i = 0; i < chunks * pieces; i++) {
+    if (item % p->pieces >= pieces)
+        return;
+    clf_float_state exact = clf_float_state_enter(true);
+    for (int64_t i = item % p->pieces; i < chunks * pieces; i += pieces) {
         clf_block piece = block;
         clf_cut_block(block.count, piece_size, clf_winograd_sum_loops, 1 + CLF_AXES, i, &piece);
         clf_strip strip = strip_into(plan, columns, to);
@@ -174,15 +180,27 @@ static void pack_panel(const void *data, int64_t index, clf_worker *worker) {
     clf_float_state_restore(exact);
 }
 
-void clf_winograd_transform_all(const void *self, const void *w, void *packed) {
-    const clf_winograd *plan = self;
-    packing p = {plan, w, packed,
-                 clf_ceil_div(plan->size[CLF_K], plan->cpu->kernels->gemm.columns)};
+static packing packing_of(const clf_winograd *plan) {
+    return (packing){plan,
+                     .panels = clf_ceil_div(plan->size[CLF_K], plan->cpu->kernels->gemm.columns),
+                     .pieces = clf_ceil_div(plan->size[CLF_C], piece_channels(plan))};
+}
+
+int64_t clf_winograd_packing_items(const clf_winograd *plan) {
+    packing p = packing_of(plan);
     int64_t slots =
         (int64_t)(clf_winograd_weight_bytes(plan) / sizeof(float)) / plan->weight_floats;
-    clf_run_job(plan->cpu, &(clf_job){.run = pack_panel,
+    return slots * p.panels * p.pieces;
+}
+
+void clf_winograd_transform_all(const void *self, const void *w, void *packed) {
+    const clf_winograd *plan = self;
+    packing p = packing_of(plan);
+    p.w = w;
+    p.packed = packed;
+    clf_run_job(plan->cpu, &(clf_job){.run = pack_pieces,
                                       .data = &p,
-                                      .items = slots * p.panels,
+                                      .items = clf_winograd_packing_items(plan),
                                       .threads = plan->threads,
                                       .math = plan->nest.problem.math});
 }

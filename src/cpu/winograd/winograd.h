@@ -111,6 +111,7 @@ void clf_winograd_transform_panel(const clf_winograd *plan, const clf_block *blo
 clf_prefetch clf_winograd_panel_prefetch(const clf_winograd *plan, const clf_block *block,
                                          int64_t column, const void *w);
 int64_t clf_winograd_weight_offset(const clf_winograd *plan, const clf_block *block, int64_t step);
+int64_t clf_winograd_packing_items(const clf_winograd *plan);
 clf_preparer clf_winograd_transform_all;
 
 /* packing.c. `w` is as a run gets it. */

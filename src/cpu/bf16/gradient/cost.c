@@ -1,6 +1,7 @@
 /* Estimates a weight gradient's plan, and chooses its boxes and blocks. */
 #include "cpu/bf16/cost.h"
 #include "cpu/bf16/gradient/gradient.h"
+#include "cpu/shared/parts.h"
 #include "cpu/solvers.h"
 
 enum { MOST_STEPS = CLF_BF16_MOST_TERMS / CLF_TILE_CHANNELS };
@@ -94,8 +95,8 @@ static double estimate(clf_bf16_gradient *plan, const rates *r) {
     plan->threads = schedule.threads;
     if (plan->parts == 1)
         return schedule.cycles;
-    finish += clf_adding_cycles(cpu, floats, plan->parts);
-    return schedule.cycles + clf_schedule_items(cpu, plan->blocks * panels, finish, finish).cycles;
+    return schedule.cycles +
+           clf_joining_cycles(cpu, plan->blocks * panels, plan->parts, floats, finish);
 }
 
 /* Tries as few parts as accuracy allows, as few as give every thread the same, and twice that. */

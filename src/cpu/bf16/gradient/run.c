@@ -1,7 +1,7 @@
 /* Runs a weight gradient's plan: each item's boxes, and then the sum of the parts. */
 #include "cpu/bf16/gradient/gradient.h"
 #include "cpu/shared/parallel.h"
-#include "cpu/shared/sums.h"
+#include "cpu/shared/parts.h"
 
 #include <string.h>
 
@@ -180,17 +180,12 @@ static void run_item(const void *data, int64_t item, clf_worker *worker) {
     }
 }
 
-static void add_panel(const void *data, int64_t item, clf_worker *worker) {
-    (void)worker;
+static void finish_joined(const void *data, int64_t item, float *totals) {
     const run *r = data;
-    const clf_bf16_gradient *plan = r->plan;
-    clf_gradient_block block = block_at(plan, item / plan->size[CLF_PANELS]);
-    int64_t panel = item % plan->size[CLF_PANELS];
-    if (panel * CLF_BF16_PANEL >= block.filters)
-        return;
-    float *sums = r->parts + item * plan->parts * clf_bf16_panel_floats(plan);
-    clf_add_parts(sums, clf_bf16_panel_floats(plan), plan->parts);
-    finish_panel(r, &block, panel, sums);
+    clf_gradient_block block = block_at(r->plan, item / r->plan->size[CLF_PANELS]);
+    int64_t panel = item % r->plan->size[CLF_PANELS];
+    if (panel * CLF_BF16_PANEL < block.filters)
+        finish_panel(r, &block, panel, totals);
 }
 
 void clf_bf16_gradient_run(const clf_bf16_gradient *plan, const clf_nest_tensors *tensors,
@@ -207,11 +202,9 @@ void clf_bf16_gradient_run(const clf_bf16_gradient *plan, const clf_nest_tensors
     if (plan->parts > 1)
         r.parts = clf_after_scratch(&job);
     clf_run_job(plan->cpu, &job);
-    if (plan->parts == 1)
-        return;
-    job.run = add_panel;
-    job.kernel = NULL;
-    job.items = plan->blocks * plan->size[CLF_PANELS];
-    job.scratch_bytes = 0;
-    clf_run_job(plan->cpu, &job);
+    clf_parts parts = {r.parts,       plan->blocks * plan->size[CLF_PANELS],
+                       plan->parts,   clf_bf16_panel_floats(plan),
+                       finish_joined, &r};
+    if (plan->parts > 1)
+        clf_join_parts(plan->cpu, &parts, plan->threads, job.math);
 }

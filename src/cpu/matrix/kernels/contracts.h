@@ -1,7 +1,9 @@
 /* The microkernels for matrices with strides. scatter multiplies with them too. */
 #pragma once
 
-#include "cpu/shared/kernels/kernels.h"
+#include "cpu/shared/cache_line.h"
+#include "cpu/shared/copy.h"
+#include "cpu/shared/kernels/table.h"
 
 /* c = clamp(alpha * a b + beta * c + bias), for matrices with strides. With beta 0, c is not read.
  *
@@ -24,10 +26,15 @@ typedef struct clf_matrices {
      * the descriptor's `rows`, and whole panels. */
     float *copy;
     int64_t copy_pitch;
-    /* Lines for outer to fetch, evenly, while it multiplies. */
+    /* Places for outer to fetch, evenly, while it multiplies: clf_fetched_bytes() from each. */
     const void *const *upcoming;
     int64_t upcoming_count;
+    bool fetches_c; /* each tile's lines, as it begins */
 } clf_matrices;
+
+static inline int64_t clf_fetched_bytes(const clf_microkernel *outer) {
+    return clf_whole_lines(outer->columns) * FLOAT_BYTES;
+}
 
 /* Up to this depth, outer is quickest when the rows of b are dense throughout. */
 enum { CLF_SWEEP_DEPTH = 4 };

@@ -3,7 +3,7 @@
 #include "cpu/matrix/kernels/contracts.h"
 #include "cpu/shared/kernels/common.h"
 
-enum { WIDEST = 4, UNROLL = CLF_STEPS_PER_FETCH, FETCH_SHIFT = 24 };
+enum { WIDEST = 4, UNROLL = CLF_STEPS_PER_FETCH, FETCH_SHIFT = 24, ROWS_AHEAD = 16 };
 
 /* With mask registers, a partial vector costs no more than a whole one, and may end any tile. */
 enum { JOINS_PARTIAL = LANES == 16 };
@@ -35,14 +35,15 @@ INLINE void multiply_step(vec *sum, const float *const *a, int64_t offset, const
 
 INLINE void sum_tile(const clf_matrices *p, place *at, vec *sum, const float *const *a,
                      const float *b, int rows, int vectors, int last) {
+    bool fetches = JOINS_PARTIAL ? vectors > 1 : vectors == PANEL_VECTORS && last == LANES;
     int64_t fetched = at->fetched;
     int64_t offset = 0;
     for (int64_t rounds = p->depth >> __builtin_ctz(UNROLL); rounds > 0; rounds--) {
-        if (vectors == PANEL_VECTORS && last == LANES) {
-            __builtin_prefetch(at->upcoming[fetched >> FETCH_SHIFT], 0, 2);
-            fetched += at->pace;
-        }
+        const float *upcoming = at->upcoming[fetched >> FETCH_SHIFT];
+        fetched += fetches ? at->pace : 0;
         UNROLLED for (int i = 0; i < UNROLL; i++, b += p->b_step, offset += p->a_step) {
+            if (fetches && i * LINE_FLOATS < PANEL)
+                __builtin_prefetch(upcoming + i * LINE_FLOATS, 0, 2);
             OPAQUE(b);
             OPAQUE(offset);
             multiply_step(sum, a, offset, b, NULL, false, rows, vectors, last);
@@ -123,7 +124,7 @@ INLINE void multiply_tiles(const clf_matrices *p, place *at, int rows, int vecto
     for (int64_t left = at->tiles; left > 0; left--, c += vectors * LANES) {
         vec sum[TILE_ROWS * WIDEST];
         UNROLLED for (int i = 0; i < rows * vectors; i++) { sum[i] = (vec){0}; }
-        if (p->upcoming)
+        if (p->fetches_c)
             fetch_tile_of_c(p, c, rows, vectors);
         sum_tile(p, at, sum, a, b, rows, vectors, last);
         OPAQUE(p); /* nothing is kept from before, as there are no registers to keep it in */
@@ -144,10 +145,12 @@ APART void multiply_and_copy(const clf_matrices *p, place *at) {
         const float *end = copy + p->depth * PANEL;
         int64_t a_step = p->a_step;
         int64_t b_step = p->b_step;
+        /* Beyond the block's last panels, the rows further down are what comes next. */
+        int64_t ahead = (panel + 2) * PANEL < p->columns ? 2 * PANEL : ROWS_AHEAD * b_step;
         for (int64_t offset = 0; copy != end; copy += PANEL, b += b_step, offset += a_step) {
             OPAQUE(offset);
             UNROLLED for (int i = 0; i < PANEL; i += LINE_FLOATS) {
-                __builtin_prefetch(b + i + 2 * PANEL, 0, 2);
+                __builtin_prefetch(b + i + ahead, 0, 2);
             }
             multiply_step(sum, a, offset, b, copy, true, TILE_ROWS, PANEL_VECTORS, LANES);
         }
@@ -218,7 +221,7 @@ INLINE int64_t count_triples(int64_t rows, int64_t vectors) {
 }
 
 APART void cover_all(const clf_matrices *p, place *at) {
-    int64_t panels = p->columns / PANEL;
+    int64_t panels = (p->columns + (JOINS_PARTIAL ? PANEL - LANES - 1 : 0)) / PANEL;
     if (p->upcoming_count > 0) {
         int64_t fetches = clf_ceil_div(p->rows, TILE_ROWS) * panels * (p->depth / UNROLL);
         at->upcoming = p->upcoming;
