@@ -19,14 +19,26 @@
 enum { MOST_THREADS = 1024 };
 
 /* Likely winners come first, so that the others can tell when they are outclassed. */
-static const clf_solver *const solvers[] = {
-    &clf_cpu_bf16_solver, /* only where it has kernels */
-    &clf_cropped_solver,      &clf_cpu_winograd_solver,  &clf_cpu_matrix_solver,
-    &clf_cpu_unfold_solver,   &clf_cpu_depthwise_solver, &clf_cpu_gemm_solver,
-    &clf_cpu_narrow_solver,   &clf_cpu_lanewise_solver,  &clf_cpu_planar_solver,
-    &clf_cpu_dot_solver,      &clf_phases_solver,        &clf_cpu_weave_solver,
-    &clf_cpu_scatter_solver,  &clf_cpu_empty_sum_solver, &clf_cpu_norm_solver,
-    &clf_cpu_resample_solver, &clf_composed_solver,      NULL};
+static const clf_solver *const solvers[] = {&clf_cpu_bf16_solver, /* only where it has kernels */
+                                            &clf_cropped_solver,
+                                            &clf_cpu_winograd_solver,
+                                            &clf_cpu_matrix_solver,
+                                            &clf_cpu_unfold_solver,
+                                            &clf_cpu_depthwise_solver,
+                                            &clf_cpu_gemm_solver,
+                                            &clf_cpu_narrow_solver,
+                                            &clf_cpu_lanewise_solver,
+                                            &clf_cpu_planar_solver,
+                                            &clf_cpu_dot_solver,
+                                            &clf_cpu_im2col_solver,
+                                            &clf_phases_solver,
+                                            &clf_cpu_weave_solver,
+                                            &clf_cpu_scatter_solver,
+                                            &clf_cpu_empty_sum_solver,
+                                            &clf_cpu_norm_solver,
+                                            &clf_cpu_resample_solver,
+                                            &clf_composed_solver,
+                                            NULL};
 
 static void close_device(clf_device *device) {
     clf_pool_destroy(clf_cpu_of(device)->pool);

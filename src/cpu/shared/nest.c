@@ -71,6 +71,18 @@ bool clf_axis_is_padded(const clf_problem *p, int axis) {
     return p->pad[axis] > 0 || clf_reach(p, axis, p->out[axis]) - p->pad[axis] > p->in[axis];
 }
 
+bool clf_has_dense_terms(const clf_problem *p) {
+    int64_t size[CLF_LOOPS] = {[CLF_C] = p->in_channels, p->filter[0], p->filter[1], p->filter[2]};
+    int64_t stride[CLF_LOOPS] = {[CLF_C] = p->w.channel, p->w.axis[0], p->w.axis[1], p->w.axis[2]};
+    int loops[] = {CLF_C, CLF_T, CLF_T + 1, CLF_T + 2};
+    clf_order_loops(loops, CLF_COUNT(loops), stride);
+    int64_t run = 1;
+    for (size_t i = 0; i < CLF_COUNT(loops); run *= size[loops[i++]])
+        if (size[loops[i]] > 1 && stride[loops[i]] != run)
+            return false;
+    return true;
+}
+
 bool clf_nest_exchange(clf_nest *nest) {
     const clf_nest was = *nest;
     clf_problem *p = &nest->problem;

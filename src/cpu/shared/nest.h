@@ -46,6 +46,9 @@ static inline int64_t clf_reach(const clf_problem *p, int axis, int64_t outputs)
 
 bool clf_axis_is_padded(const clf_problem *forward, int axis);
 
+/* Whether a filter's terms fill a run of memory, in any order. */
+bool clf_has_dense_terms(const clf_problem *problem);
+
 /* Where in x all the loops start. */
 static inline int64_t clf_padding_offset(const clf_problem *p) {
     return -(p->pad[0] * p->x.axis[0] + p->pad[1] * p->x.axis[1] + p->pad[2] * p->x.axis[2]);

@@ -21,19 +21,6 @@ enum { MOST_INNER_PIXELS = 16 };
 /* Additions to one element of dx, which come after the product's own (cpu/shared/sums.h). */
 enum { MOST_OVERLAP = 32 };
 
-/* Whether a filter's terms fill a run of memory, in any order. */
-static bool has_dense_filters(const clf_problem *p) {
-    int64_t size[CLF_LOOPS] = {[CLF_C] = p->in_channels, p->filter[0], p->filter[1], p->filter[2]};
-    int64_t stride[CLF_LOOPS] = {[CLF_C] = p->w.channel, p->w.axis[0], p->w.axis[1], p->w.axis[2]};
-    int loops[] = {CLF_C, CLF_T, CLF_T + 1, CLF_T + 2};
-    clf_order_loops(loops, CLF_COUNT(loops), stride);
-    int64_t run = 1;
-    for (size_t i = 0; i < CLF_COUNT(loops); run *= size[loops[i++]])
-        if (size[loops[i]] > 1 && stride[loops[i]] != run)
-            return false;
-    return true;
-}
-
 static int64_t overlap_of(const clf_problem *p) {
     int64_t overlap = 1;
     for (int axis = 0; axis < CLF_AXES; axis++) {
@@ -108,7 +95,7 @@ static const char *objection(const clf_problem *p) {
         return "there are too many pixels";
     if (p->direction == CLF_BACKWARD_DATA && overlap_of(p) > MOST_OVERLAP)
         return "too many taps fall on one pixel";
-    return has_dense_filters(p) ? NULL : "the filters are not dense";
+    return clf_has_dense_terms(p) ? NULL : "the filters are not dense";
 }
 
 static const char *offer(const clf_device *device, const clf_problem *p,
