@@ -31,14 +31,19 @@ typedef struct job {
     clf_move move;
     vec alpha, low, high;
     bool bias_varies; /* along a vector */
+    bool is_plain;    /* the epilogue changes nothing */
 } job;
 
 INLINE job job_of(const clf_move *move, sink kind) {
     if (kind == COPY)
         return (job){.move = *move};
     clf_bounds bounds = clf_bounds_of(move->epilogue);
-    return (job){*move, vec_splat(move->epilogue->alpha), vec_splat(bounds.low),
-                 vec_splat(bounds.high), move->bias && move->dim[0].bias};
+    return (job){*move,
+                 vec_splat(move->epilogue->alpha),
+                 vec_splat(bounds.low),
+                 vec_splat(bounds.high),
+                 move->bias && move->dim[0].bias,
+                 move->epilogue->alpha == 1 && !move->bias && !move->epilogue->activation};
 }
 
 APART void write_general(const clf_move *m, vec value, int64_t to, int64_t residual, int64_t bias,
@@ -116,6 +121,16 @@ INLINE void move_rows(const job *j, const clf_move *given, clf_dtype source, sin
     }
 }
 
+/* Before a square is transposed, one vector holds the bias of all its rows. */
+INLINE void finish_columns(const job *j, vec *square, cursor at, int wide) {
+    const clf_move *m = &j->move;
+    vec bias = m->bias ? load_strided(CLF_FLOAT32, m->bias, at.bias, m->dim[1].bias, wide)
+                       : vec_splat(-0.0F);
+    UNROLLED for (int i = 0; i < LANES; i++) {
+        square[i] = vec_clamp(square[i] * j->alpha + bias, j->low, j->high);
+    }
+}
+
 /* Reads `tall` vectors of `wide` lanes, and writes `wide` vectors of `tall` lanes. */
 INLINE void move_square(const job *j, const clf_move *given, clf_dtype source, sink kind, cursor at,
                         int tall, int wide, int64_t stride) {
@@ -127,18 +142,18 @@ INLINE void move_square(const job *j, const clf_move *given, clf_dtype source, s
         from += m->dim[0].from;
         OPAQUE(from);
     }
+    if (kind == DENSE_FLOAT32 && !j->is_plain)
+        finish_columns(j, square, at, wide);
     vec_transpose(square);
     if (kind != COPY && kind != DENSE_FLOAT32) { /* too long to be worth unrolling */
         _Pragma("GCC unroll 1") for (int i = 0; i < wide; i++, at = advance(at, &m->dim[1], 1))
             write(j, given, kind, at, square[i], row_bias(m, kind, at), tall);
         return;
     }
-    UNROLLED for (int i = 0; i < LANES; i++) {
-        if (i < wide)
-            write(j, given, kind, at, square[i], row_bias(m, kind, at), tall);
-        at = advance(at, &m->dim[1], 1);
+    UNROLLED for (int i = 0; i < LANES; i++, at.to += m->dim[1].to) {
         OPAQUE(at.to);
-        OPAQUE(at.bias);
+        if (i < wide)
+            store_strided(CLF_FLOAT32, m->to, at.to, 1, square[i], tall);
     }
 }
 
@@ -148,8 +163,8 @@ INLINE void fetch_next_rows(const clf_move *m, sink kind, cursor at, int64_t row
     int64_t bytes = clf_dtype_size(kind == GENERAL ? m->dtype : written_type(kind));
     const char *last =
         (char *)m->to + (at.to + LANES * m->dim[1].to + (length - 1) * m->dim[0].to) * bytes;
-    for (int64_t i = clf_min(rows, LANES); i > 0; i--, last += m->dim[1].to * bytes)
-        __builtin_prefetch(last, 1);
+    _Pragma("GCC unroll 4") for (int64_t i = clf_min(rows, LANES); i > 0;
+                                 i--, last += m->dim[1].to * bytes) __builtin_prefetch(last, 1);
 }
 
 /* The outermost loop is the one that keeps to a few rows of the tensor, as they may be far apart.
@@ -277,9 +292,11 @@ void CLF_KERNEL(finish)(const clf_move *move) {
     static clf_move_kernel *const by_type[] = {finish_float32, finish_float16, finish_bfloat16};
     const clf_dim *along = &move->dim[0];
     bool simple = clf_is_simple(move->epilogue) && (uint64_t)along->bias <= 1;
-    if (simple && along->to == 1)
+    /* finish_float32's squares need a bias that is the same for a whole row. */
+    bool suits = move->dtype != CLF_FLOAT32 || !move->transposes || !move->bias || !along->bias;
+    if (simple && along->to == 1 && suits)
         by_type[move->dtype](move);
-    else if (simple && move->dtype == CLF_FLOAT32)
+    else if (simple && move->dtype == CLF_FLOAT32 && along->to != 1)
         finish_strided(move);
     else if (move->dtype != CLF_FLOAT16 && along->to == 1 && (uint64_t)along->bias <= 1 &&
              (!move->residual || along->residual == 1) && move->epilogue->beta == 0)
