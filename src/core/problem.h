@@ -61,9 +61,10 @@ typedef struct clf_problem {
     clf_direction direction;
     clf_dtype dtype; /* of x and y; clf_problem_tensor() gives every role's */
     clf_math math;
-    bool packed;    /* the weights are rearranged ahead of time, for free */
-    bool exchanged; /* the user's x plays CLF_Y, and the user's y plays CLF_X */
-    bool unaligned; /* a hint: tensors may not start on 16 bytes */
+    bool packed;         /* the weights are rearranged ahead of time, for free */
+    bool exchanged;      /* the user's x plays CLF_Y, and the user's y plays CLF_X */
+    bool unaligned;      /* a hint: tensors may not start on 16 bytes */
+    bool writes_float32; /* only in the children of sliced-gradient: dw has that type */
 } clf_problem;
 
 /* CLF_Y holds dy in every backward pass. A convolution writes a gradient to the role of the tensor

@@ -13,6 +13,7 @@ const clf_solver *const clf_gpu_solvers[] = {
     &clf_wgmma_product_solver,
     &clf_mma_thin_solver,
     &clf_mma_small_solver,
+    &clf_sliced_gradient_solver,
     &clf_mma_solver,
     &clf_mma_gradient_solver,
     &clf_mma_halo_gradient_solver,

@@ -4,7 +4,7 @@ cliffless_test(cuda_guest COMMAND cuda_guest LABELS gpu)
 
 # Random problems seldom reach the large tiles or every load, so these try all candidates.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS problems.txt halo_gradient.txt
-             bands.txt halved.txt small.txt thin.txt product.txt)
+             bands.txt halved.txt sliced.txt small.txt thin.txt product.txt)
 file(STRINGS problems.txt shapes)
 foreach(type fp16 bf16 tf32 fp32)
     list(TRANSFORM shapes APPEND ,${type},nchw OUTPUT_VARIABLE first)
@@ -57,6 +57,8 @@ cliffless_test(cuda_halved_many_tiles LABELS gpu COMMAND ${every_config} --solve
                n4,c8,128x160,k8,f2,tf32,residual n4,c8,128x160,k8,f2,tf32,nhwc,bias)
 file(STRINGS small.txt small)
 cliffless_test(cuda_small LABELS gpu COMMAND ${every_config} --solver mma-small ${small})
+file(STRINGS sliced.txt sliced)
+cliffless_test(cuda_sliced_gradient LABELS gpu COMMAND ${every_config} --solver sliced-gradient ${sliced})
 file(STRINGS thin.txt thin)
 cliffless_test(cuda_thin LABELS gpu COMMAND ${every_config} --solver mma-thin ${thin})
 file(STRINGS product.txt product)

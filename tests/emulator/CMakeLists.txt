@@ -173,6 +173,10 @@ cliffless_test(emulated_halved_styles LABELS emulated
                COMMAND ${run} --solver wgmma-halved --every-style n1,c5,3x4,k3,f1x2,tf32)
 file(STRINGS ../cuda/small.txt small)
 cliffless_test(emulated_small LABELS emulated COMMAND ${run} --solver mma-small --configs 8 --repeats 2 ${small})
+file(STRINGS ../cuda/sliced.txt sliced)
+cliffless_test(emulated_sliced_gradient LABELS emulated COMMAND ${run} --solver sliced-gradient --configs 4 ${sliced})
+cliffless_test(emulated_sliced_gradient_edges LABELS emulated
+               COMMAND ${run} --solver sliced-gradient --image 15 ${sliced})
 file(STRINGS ../cuda/thin.txt thin)
 cliffless_test(emulated_thin LABELS emulated COMMAND ${run} --solver mma-thin --repeats 3 ${thin}
                ENVIRONMENT CLIFFLESS_EMULATED_CARD=sm_86)

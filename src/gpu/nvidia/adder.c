@@ -32,8 +32,8 @@ clf_status clf_adder_build(clf_gpu *gpu, const clf_problem *p, int32_t rows, int
     while (k->parts_log2 < MOST_PARTS_LOG2 && splits >> k->parts_log2 > 8 &&
            (int64_t)k->runs << k->parts_log2 < (int64_t)gpu->device.threads * 2048)
         k->parts_log2++;
-    return clf_tc_kernel(gpu, "split_k_gradient", clf_tc_type_name(p), "split_k_gradient",
-                         &adder->kernel);
+    const char *type = p->writes_float32 ? clf_tc_math_name(CLF_TC_TF32) : clf_tc_type_name(p);
+    return clf_tc_kernel(gpu, "split_k_gradient", type, "split_k_gradient", &adder->kernel);
 }
 
 clf_status clf_adder_run(clf_gpu *gpu, const clf_adder *adder, clf_buffer sums, clf_buffer dw,

@@ -28,10 +28,13 @@ double clf_lines_touched(const clf_problem *p, const clf_tc_tiling *t) {
     return clf_fmin(32 * step / CLF_TC_ROW_BYTES + 32 / run, 32);
 }
 
-bool clf_maps_split_sectors(const clf_problem *p, const clf_tc_tiling *t) {
+bool clf_pixels_split_sectors(const clf_problem *p) {
     enum { SECTOR_BYTES = 32 };
-    return t->load >= CLF_TC_TMA_PIXELS && t->load != CLF_TC_PLANES &&
-           p->x.axis[2] * clf_dtype_size(p->dtype) % SECTOR_BYTES != 0;
+    return p->x.axis[2] * clf_dtype_size(p->dtype) % SECTOR_BYTES != 0;
+}
+
+bool clf_maps_split_sectors(const clf_problem *p, const clf_tc_tiling *t) {
+    return t->load >= CLF_TC_TMA_PIXELS && t->load != CLF_TC_PLANES && clf_pixels_split_sectors(p);
 }
 
 double clf_slab_cycles(const clf_tc_costs *c, const clf_problem *p, const clf_tc_tiling *t,
@@ -69,10 +72,10 @@ double clf_moving_seconds(const clf_gpu *gpu, double bytes) {
     return bytes / gpu->device.bytes_per_second / c->memory_efficiency;
 }
 
-bool clf_is_modest_workspace(const clf_problem *p, double bytes) {
+double clf_modest_workspace(const clf_problem *p) {
     clf_view weights = clf_problem_view(p, CLF_W);
     double weight_bytes = (double)(clf_view_elements(&weights) * clf_dtype_size(p->dtype));
-    return bytes < clf_fmin(clf_fmax(MODEST_BYTES, 2 * weight_bytes), INT32_MAX);
+    return clf_fmin(clf_fmax(MODEST_BYTES, 2 * weight_bytes), INT32_MAX);
 }
 
 double clf_im2col_seconds(const clf_gpu *gpu, const clf_problem *p, const clf_tc_tiling *t) {

@@ -17,7 +17,8 @@ double clf_matrix_lanes(const clf_gpu *gpu, const clf_tc_engine *engine);
 /* Cache lines, by a gather's load of 32 neighbouring slots. */
 double clf_lines_touched(const clf_problem *problem, const clf_tc_tiling *tiling);
 
-/* Whether TMA loads pixels of which some start inside a sector of memory. */
+/* Whether some of x's pixels start inside a sector of memory, and whether TMA loads such pixels. */
+bool clf_pixels_split_sectors(const clf_problem *problem);
 bool clf_maps_split_sectors(const clf_problem *problem, const clf_tc_tiling *tiling);
 
 /* What filling one slab costs, in cycles. */
@@ -35,4 +36,8 @@ double clf_im2col_seconds(const clf_gpu *gpu, const clf_problem *problem,
                           const clf_tc_tiling *tiling);
 
 /* Copies and pieces only buy speed, so they may not take a plan's workspace past a modest size. */
-bool clf_is_modest_workspace(const clf_problem *problem, double bytes);
+double clf_modest_workspace(const clf_problem *problem);
+
+static inline bool clf_is_modest_workspace(const clf_problem *problem, double bytes) {
+    return bytes < clf_modest_workspace(problem);
+}

@@ -290,6 +290,8 @@ const char *clf_forward_offer(const clf_gpu *gpu, const clf_tc_engine *engine,
     clf_tc_load aligned = clf_best_load(p, has_tma, true);
     if (aligned == CLF_TC_PLANES)
         loads[0] = aligned;
+    else if (aligned == CLF_TC_TMA_PIXELS && clf_pixels_split_sectors(p))
+        loads[count++] = CLF_TC_COPY;
     else if (has_tma && aligned == CLF_TC_COPY)
         loads[count++] = CLF_TC_TMA_ROWS;
     else if (loads[0] == CLF_TC_GATHER && clf_word_load(p) != CLF_TC_GATHER)

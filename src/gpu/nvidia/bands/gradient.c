@@ -57,7 +57,8 @@ static clf_problem after_copies(const clf_problem *p, state *self) {
 }
 
 static bool finishes(const clf_problem *p, const clf_band_gradient *k, int64_t splits) {
-    return splits == 1 && p->epilogue.beta == 0 && k->dy.tensor.bundle_channels == p->out_channels;
+    return splits == 1 && p->epilogue.beta == 0 && !p->writes_float32 &&
+           k->dy.tensor.bundle_channels == p->out_channels;
 }
 
 static double workspace_bytes(const clf_problem *p, const state *self, int64_t splits) {
