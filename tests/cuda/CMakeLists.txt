@@ -18,6 +18,7 @@ cliffless_test(cuda_float32_parts LABELS gpu
                COMMAND ${every_style} --l2 1e-6 n1,c128,8x8,k72,f3,p1 n1,c40,9x8,k72,f1,nhwc)
 foreach(type fp16 bf16 tf32 fp32)
     cliffless_test(cuda_gradients_${type} LABELS gpu COMMAND ${every_style}
+                   n2,c8,5x4x7,k8,f3x2x2,s2x1x3,d1x2x1,p1x0x2,${type},nhwc,bwd-weights
                    n3,c24,9x8,k16,f3,p1,${type},bwd-weights n1,c32,9x10,k24,f3,s2,p1,${type},bwd-data)
     # Equal terms all round the same way.
     cliffless_test(cuda_long_sums_${type} LABELS gpu

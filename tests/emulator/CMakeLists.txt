@@ -111,6 +111,7 @@ cliffless_test(emulated_mma_largest_tile LABELS emulated
                n2,c72,9x8,k72,f1,fp16 n2,c40,9x8,k72,f1,tf32 n2,c40,9x8,k72,f1,tf32,nhwc n2,c24,9x8,k72,f2,p1,bf16)
 cliffless_test(emulated_gradient_loads LABELS emulated COMMAND ${run} --solver wgmma-gradient
                n3,c72,9x11,k72,f3x2,s1x2,d2x1,p2x0,fp16,nhwc,bwd-weights
+               n2,c8,5x4x7,k8,f3x2x2,s2x1x3,d1x2x1,p1x0x2,bf16,nhwc,bwd-weights
                n2,c24,8x9,k40,f3,p1,bf16,bwd-weights n2,c136,8x9,k24,f1,fp16,bwd-weights)
 cliffless_test(emulated_gradient_words LABELS emulated COMMAND ${run} --solver wgmma-gradient --configs 8
                n2,c70,7x11,k137,f1,fp16,bwd-weights n2,c69,5x7,k65,f3,p1,bf16,nhwc,bwd-weights)

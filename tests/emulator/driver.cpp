@@ -122,7 +122,7 @@ int encode_map(void *opaque, int type, uint32_t rank, void *base, const uint64_t
                          {box[0], box[1]},
                          type == TYPE_TF32,
                          false,
-                         {int16_t(step[1]), int16_t(step[2])}};
+                         {int16_t(step[1]), int16_t(step[2]), int16_t(step[3])}};
     map.swizzled_bytes = uint8_t(16 << swizzle);
     uint64_t row_bytes = box[0] * map.stride[0];
     bool valid = !contexts.empty() && (rank == 4 || rank == 5) && uintptr_t(opaque) % 64 == 0 &&
@@ -147,7 +147,9 @@ int encode_windows(void *opaque, int type, uint32_t rank, void *base, const uint
     int result = encode_map(opaque, type, rank, base, size, stride, box, step, 0, swizzle, 0, 0);
     auto &map = *static_cast<emulator::Map *>(opaque);
     map.has_windows = true;
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0, limit = rank == 5 ? 16 : 128; i < int(rank) - 2; i++) {
+        if (std::min(lower[i], upper[i]) < -limit || std::max(lower[i], upper[i]) >= limit)
+            return INVALID_VALUE;
         map.lower[i] = lower[i];
         map.upper[i] = upper[i];
     }

@@ -78,7 +78,7 @@ struct Map {
     uint64_t size[5], stride[5];
     uint32_t box[2];
     bool rounds_to_tf32, has_windows;
-    int16_t step[2], lower[2], upper[2];
+    int16_t step[3], lower[3], upper[3];
     uint8_t swizzled_bytes; // 16 for none
 };
 

@@ -96,6 +96,7 @@ static clf_status build(clf_plan *plan) {
     describe_products(gpu, &x, &dy, value, self);
     CLF_TRY(build_input(gpu, &x, &self->x));
     CLF_TRY(build_input(gpu, &dy, &self->dy));
+    self->parameters.windows_are_deep = self->x.source.mapping.rank == CLF_MOST_MAP_AXES;
     char name[32] = "sum_products";
     if (clf_uses(engine, CLF_WGMMA))
         snprintf(name, sizeof name, "sum_products_%d",

@@ -58,25 +58,31 @@ static int64_t upper_corner(const clf_problem *p, int axis) {
     return (p->out[axis] - 1) * p->stride[axis] - p->pad[axis] + 1 - p->in[axis];
 }
 
+static bool has_depth(const clf_problem *p) {
+    return p->in[0] * p->out[0] * p->filter[0] > 1 || p->pad[0] != 0;
+}
+
 bool clf_can_map_windows(const clf_problem *p) {
-    enum { FARTHEST = 127 };
-    const int64_t size[] = {p->batch, p->in[1], p->in[2]};
-    const int64_t stride[] = {p->x.outer, p->x.axis[1], p->x.axis[2]};
+    int64_t farthest = has_depth(p) ? 15 : 127;
     for (int i = 0; i < CLF_AXES; i++) {
-        bool fits = clf_abs(p->pad[i]) <= FARTHEST && clf_abs(upper_corner(p, i)) <= FARTHEST &&
-                    (p->filter[i] - 1) * p->dilation[i] <= FARTHEST && p->stride[i] <= LONGEST_STEP;
-        if (!fits || !clf_tma_takes(size[i], stride[i]))
+        bool fits = clf_abs(p->pad[i]) <= farthest && clf_abs(upper_corner(p, i)) <= farthest &&
+                    (p->filter[i] - 1) * p->dilation[i] <= farthest && p->stride[i] <= LONGEST_STEP;
+        if (!fits || !clf_tma_takes(p->in[i], p->x.axis[i]))
             return false;
     }
-    return p->groups == 1 && p->in[0] * p->out[0] * p->filter[0] == 1 && p->pad[0] == 0;
+    return p->groups == 1 && clf_tma_takes(p->batch, p->x.outer);
 }
 
 static clf_mapping window_mapping(const clf_problem *p, int positions) {
-    clf_mapping mapping =
-        clf_mapping_of(clf_tc_math_of(p), (int64_t[]){p->in_channels, p->in[2], p->in[1], p->batch},
-                       (int64_t[]){1, p->x.axis[2], p->x.axis[1], p->x.outer}, positions);
+    uint32_t rank = has_depth(p) ? 5 : 4;
+    clf_map_axis axes[5] = {{p->in_channels, 1, clf_row_elements(p)},
+                            {p->in[2], p->x.axis[2], positions},
+                            {p->in[1], p->x.axis[1], 1},
+                            {p->in[0], p->x.axis[0], 1}};
+    axes[rank - 1] = (clf_map_axis){p->batch, p->x.outer, 1};
+    clf_mapping mapping = clf_exact_mapping(clf_dtype_size(p->dtype), rank, axes);
     mapping.windows = true;
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < (int)rank - 2; i++) {
         mapping.lower[i] = (int)-p->pad[2 - i];
         mapping.upper[i] = (int)upper_corner(p, 2 - i);
         mapping.step[1 + i] = (uint32_t)p->stride[2 - i];

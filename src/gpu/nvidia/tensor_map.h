@@ -14,7 +14,7 @@ typedef struct clf_mapping {
     /* For windows, rows are positions. Their windows start `step` apart, from `lower` before the
      * first pixel until `upper` after the last; the width comes first. */
     bool windows;
-    int lower[2], upper[2];
+    int lower[CLF_AXES], upper[CLF_AXES];
     uint32_t step[CLF_MOST_MAP_AXES];
 } clf_mapping;
 

@@ -5,7 +5,7 @@
 #include "gpu/nvidia/kernels/transposed_load.cuh"
 
 #if HOPPER
-#include "gpu/nvidia/kernels/hopper.cuh"
+#include "gpu/nvidia/kernels/hopper_bulk.cuh"
 #endif
 
 // The multiplying warps ready what they read for TF32.
@@ -83,11 +83,18 @@ DEVICE void map_windows(const clf_tc_gradient &p, const Work &work, Stages stage
         barrier_expect(stages.ring.full(), slabs * SLAB_BYTES);
         Slab slab = first;
 #pragma unroll 1
-        for (int i = 0; i < slabs; i++, advance(p.x, slab))
-            copy_windows(stages.x() + i * SLAB_BYTES, p.x_map, stages.ring.full(),
-                         slab.block * E::per_row, start.at[2], start.at[1], start.image,
-                         slab.first_tap[2] * p.x.axis[2].dilation,
-                         slab.first_tap[1] * p.x.axis[1].dilation);
+        for (int i = 0; i < slabs; i++, advance(p.x, slab)) {
+            auto along = [&](int axis) {
+                return uint16_t(slab.first_tap[axis] * p.x.axis[axis].dilation);
+            };
+            uint32_t to = stages.x() + i * SLAB_BYTES;
+            if (p.windows_are_deep)
+                copy_deep_windows(to, p.x_map, stages.ring.full(), slab.block * E::per_row,
+                                  start.at, start.image, {along(0), along(1), along(2)});
+            else
+                copy_windows(to, p.x_map, stages.ring.full(), slab.block * E::per_row, start.at[2],
+                             start.at[1], start.image, along(2), along(1));
+        }
     }
 }
 

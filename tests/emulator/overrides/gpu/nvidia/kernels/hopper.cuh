@@ -3,6 +3,8 @@
 
 #include "gpu/nvidia/kernels/ptx.cuh"
 
+#include <array>
+
 // The swizzle works on the address's own bits.
 DEVICE uint32_t swizzle_address(uint32_t address, uint32_t row_bytes = 128) {
     return address ^ (address >> 3 & (row_bytes - 16));
@@ -60,21 +62,26 @@ DEVICE void copy_box(uint32_t to, const clf_tensor_map &opaque, uint32_t barrier
     emulator::update_barrier(barrier, 0, -128 * rows);
 }
 
-DEVICE void copy_windows(uint32_t to, const clf_tensor_map &opaque, uint32_t barrier, int channel,
-                         int x, int y, int image, uint16_t across, uint16_t down) {
+// `at` runs from width to the image, which follows the last of the `axes`.
+DEVICE void walk_windows(uint32_t to, const clf_tensor_map &opaque, uint32_t barrier, int channel,
+                         int axes, std::array<int, 4> at, std::array<int, 3> tap) {
     const auto &map = reinterpret_cast<const emulator::Map &>(opaque);
-    emulator::require(to % 1024 == 0 && map.has_windows, "bad TMA windows");
+    emulator::require(to % 1024 == 0 && map.has_windows && (axes == 3) == (map.stride[4] != 0),
+                      "bad TMA windows");
     for (uint32_t row = 0; row < map.box[1]; row++) {
-        copy_row(to + 128 * row, map, channel, x + across, y + down, image, 0);
-        if ((x += map.step[0]) < int(map.size[1]) + map.upper[0])
-            continue;
-        x = map.lower[0];
-        if ((y += map.step[1]) < int(map.size[2]) + map.upper[1])
-            continue;
-        y = map.lower[1];
-        image++;
+        copy_row(to + 128 * row, map, channel, at[0] + tap[0], at[1] + tap[1], at[2] + tap[2],
+                 at[3]);
+        int i = 0;
+        for (; i < axes && (at[i] += map.step[i]) >= int(map.size[1 + i]) + map.upper[i]; i++)
+            at[i] = map.lower[i];
+        at[axes] += i == axes;
     }
     emulator::update_barrier(barrier, 0, -128 * int(map.box[1]));
+}
+
+DEVICE void copy_windows(uint32_t to, const clf_tensor_map &map, uint32_t barrier, int channel,
+                         int x, int y, int image, uint16_t across, uint16_t down) {
+    walk_windows(to, map, barrier, channel, 2, {x, y, image}, {across, down});
 }
 
 DEVICE void load_box(uint32_t to, const clf_tensor_map &opaque, uint32_t barrier, int a, int b,
