@@ -4,7 +4,7 @@ cliffless_test(cuda_guest COMMAND cuda_guest LABELS gpu)
 
 # Random problems seldom reach the large tiles or every load, so these try all candidates.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS problems.txt halo_gradient.txt
-             bands.txt halved.txt sliced.txt small.txt thin.txt product.txt)
+             bands.txt halved.txt sliced.txt small.txt thin.txt product.txt product_pairs.txt)
 file(STRINGS problems.txt shapes)
 foreach(type fp16 bf16 tf32 fp32)
     list(TRANSFORM shapes APPEND ,${type},nchw OUTPUT_VARIABLE first)
@@ -65,6 +65,9 @@ cliffless_test(cuda_thin LABELS gpu COMMAND ${every_config} --solver mma-thin ${
 file(STRINGS product.txt product)
 cliffless_test(cuda_product LABELS gpu COMMAND ${every_config} --solver wgmma-product ${product}
                n8,c40,64x64,k136,f1,fp16,bias,residual,relu)
+file(STRINGS product_pairs.txt pairs)
+cliffless_test(cuda_product_pairs LABELS gpu COMMAND ${every_config} --solver wgmma-product --with pairs=1 ${pairs}
+               n8,c136,64x64,k136,f1,fp16,nhwc,bias,residual,relu)
 
 if(CLIFFLESS_WITH_CUDA AND TARGET cliffless_cudnn)
     add_executable(plan_layers plan_layers.c)

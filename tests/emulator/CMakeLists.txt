@@ -184,6 +184,9 @@ cliffless_test(emulated_thin LABELS emulated COMMAND ${run} --solver mma-thin --
 file(STRINGS ../cuda/product.txt product)
 cliffless_test(emulated_product LABELS emulated
                COMMAND ${run} --solver wgmma-product --configs 5 --repeats 2 ${product})
+file(STRINGS ../cuda/product_pairs.txt pairs)
+cliffless_test(emulated_product_pairs LABELS emulated
+               COMMAND ${run} --solver wgmma-product --with pairs=1 --repeats 2 ${pairs})
 cliffless_test(emulated_gradient_folded_taps LABELS emulated COMMAND ${run} --solver wgmma-gradient --configs 3
                n2,c32,4x6x8,k24,f2,s2,fp16,nhwc,bwd-weights n2,c8,9x11,k24,f3,bf16,nhwc,bwd-weights
                n2,c16,9x12,k24,f2,s2,tf32,nhwc,bwd-weights,beta=0.5)

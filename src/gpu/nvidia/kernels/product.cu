@@ -1,21 +1,32 @@
 // The kernel of product.h. Compiled once for each 16-bit MATH.
 #include "gpu/nvidia/kernels/epilogue.cuh"
+#include "gpu/nvidia/kernels/hopper_bulk.cuh"
 #include "gpu/nvidia/kernels/hopper_wide.cuh"
 #include "gpu/nvidia/kernels/product.h"
 #include "gpu/nvidia/kernels/wgmma.cuh"
 
 using E = Element<MATH>;
 
-constexpr int PANEL = CLF_PRODUCT_PANEL, PANEL_BYTES = CLF_PRODUCT_PANEL_BYTES,
-              CHUNK = CLF_PRODUCT_CHUNK;
+constexpr int PANEL = CLF_PRODUCT_PANEL, PANEL_BYTES = CLF_PRODUCT_PANEL_BYTES;
 
 struct Box {
     int along, line, image;
 };
 
 // After its last step, each warpgroup has a stage for its results. They lie there in chunks of
-// columns, swizzled as TMA takes them.
-constexpr int CHUNK_BYTES = PANEL * 2 * CHUNK;
+// columns, swizzled as TMA takes them, or else exactly as in c.
+template <int Width> struct Staging {
+    static constexpr int CHUNK = CLF_PRODUCT_CHUNK(Width), CHUNK_BYTES = PANEL * 2 * CHUNK;
+
+    static DEVICE uint32_t start_of_warp(const clf_product &p, uint32_t stage, int warp) {
+        return stage + warp % 4 * 16 * 2 * (p.stores_runs ? p.c.length : CHUNK);
+    }
+
+    static DEVICE uint32_t in_chunk(int row, int column) {
+        uint32_t offset = 2 * (row * CHUNK + column);
+        return offset ^ (offset >> 3 & (2 * CHUNK - 16));
+    }
+};
 
 DEVICE Box box_of_c(const clf_product &p, int row, uint32_t column) {
     int along = take_digit(column, p.image_columns);
@@ -31,20 +42,35 @@ DEVICE Bits *element_at(const clf_product_matrix &m, Bits *data, const Box &box,
     return exists ? data + box.image * m.image_stride + line * m.line_stride + along : nullptr;
 }
 
-template <int Width> DEVICE Box tile_at(const clf_product &p, uint32_t outer) {
+template <int Width> DEVICE Box tile_at(const clf_product &p, uint32_t index) {
+    uint32_t outer = index >> p.pairs;
     int inner = take_digit(outer, p.inner_tiles);
-    return {int(p.rows_are_inner ? outer : inner) * Width,
-            int(p.rows_are_inner ? inner : outer) * p.rows, 0};
+    int row = (p.rows_are_inner ? inner : outer) << p.pairs | (index & p.pairs);
+    return {int(p.rows_are_inner ? outer : inner) * Width, row * p.rows, 0};
+}
+
+// In a pair, a stage is empty once both blocks are done with it. The whole warp must call.
+DEVICE void release(const clf_product &p, uint32_t barrier) {
+    barrier_arrive(barrier);
+    if (p.pairs && is_chosen_lane())
+        barrier_arrive_in_block(~blockIdx.x & 1, barrier);
 }
 
 // One warp brings a, and another b. Its loop sets the pace of small tiles, so it only counts.
 template <int Width, bool IsB, bool Mapped>
 DEVICE void produce(const clf_product &p, const uint16_t *data, uint32_t shared, Ring ring) {
+    constexpr int CHUNK = Staging<Width>::CHUNK, CHUNK_BYTES = Staging<Width>::CHUNK_BYTES;
     const clf_product_matrix &m = IsB ? p.b : p.a;
+    int skipped = (blockIdx.x & 1) * m.box_lines; // of those that a pair shares
     int count = IsB ? Width : p.rows, a_bytes = p.rows * CLF_TC_ROW_BYTES;
     auto copy = [&](uint32_t to, const Box &box, int lines) {
         if constexpr (Mapped) {
-            if (is_chosen_lane())
+            if (!is_chosen_lane())
+                return;
+            if (IsB && p.pairs)
+                copy_box_to_pair(to + skipped * CLF_TC_ROW_BYTES, m.map, ring.full(), box.along,
+                                 box.line + skipped, box.image, 0);
+            else
                 copy_box(to, m.map, ring.full(), box.along, box.line, box.image, 0);
         } else {
 #pragma unroll 8
@@ -125,12 +151,12 @@ DEVICE void multiply(const clf_product &p, uint32_t shared, int warpgroup, uint3
         if (step == 0)
             await_stores<0>();
         if (held)
-            barrier_arrive(held);
+            release(p, held);
         held = ring.empty();
     }
     wgmma_wait<0>();
     Wgmma<>::pin(sums);
-    barrier_arrive(held);
+    release(p, held);
 }
 
 template <int Width, bool TransposeA>
@@ -144,23 +170,25 @@ DEVICE void multiply_briefly(const clf_product &p, uint32_t shared, int warpgrou
         multiply<Width, TransposeA, true, 3>(p, shared, warpgroup, held, ring, sums);
 }
 
-DEVICE uint32_t staged_at(uint32_t start, int row, int column) {
-    return start + column / CHUNK * CHUNK_BYTES + row * 2 * CHUNK +
-           (column / 8 ^ row / 2) % 4 * 16 + column % 8 * 2;
-}
-
 // Results take the place of the residual.
 template <int Width, bool Plain>
 DEVICE void stage_results(const clf_product &p, bool has_residual, uint32_t biases, int row,
                           uint32_t start, const float (&sums)[Width / 2]) {
-    int lane = lane_index();
+    using S = Staging<Width>;
+    int lane = lane_index(), columns = p.c.length - lane / 16 * 8;
+    uint32_t in_chunk = start + S::in_chunk(lane % 16, lane / 16 * 8);
+    // Columns past the end of a run go to the spare room after the warpgroup's results.
+    uint32_t in_run = start + 2 * (lane % 16 * p.c.length + lane / 16 * 8);
+    uint32_t spare =
+        start + PANEL * 2 * Width - row % PANEL * 2 * p.c.length + 16 * (row % PANEL * 2 + lane);
     uint32_t own = biases + 4 * (Width + row + lane / 4);
     const float of_row[] = {shared_value<float>(own), shared_value<float>(own + 32)};
 #pragma unroll
     for (int column = 0; column < Width; column += 16) {
-        uint32_t place = staged_at(start, lane % 16, column % CHUNK + lane / 16 * 8) +
-                         column / CHUNK * CHUNK_BYTES,
-                 pairs[4];
+        uint32_t pairs[4];
+        uint32_t place = (in_chunk ^ 2 * (column % S::CHUNK)) + column / S::CHUNK * S::CHUNK_BYTES;
+        if (p.stores_runs)
+            place = column < columns ? in_run + 2 * column : spare;
         float v[8];
 #pragma unroll
         for (int i = 0; i < 8; i++) {
@@ -185,29 +213,35 @@ DEVICE void stage_results(const clf_product &p, bool has_residual, uint32_t bias
 }
 
 // Pairs a warp's part of a tensor that is laid out as c with its places in shared memory.
-template <typename Bits, typename Move>
-DEVICE void for_elements(const clf_product &p, Bits *data, int row, int column, int width,
-                         uint32_t start, Move move) {
+template <int Width, typename Bits, typename Move>
+DEVICE void for_elements(const clf_product &p, Bits *data, int row, int column, uint32_t start,
+                         Move move) {
+    using S = Staging<Width>;
 #pragma unroll 1
-    for (int i = 0; i < width / CHUNK * 16; i++) {
-        int own = i / 16 * CHUNK + lane_index();
+    for (int i = 0; i < Width / 32 * 16; i++) {
+        int own = i / 16 * 32 + lane_index();
+        uint32_t place =
+            start + own / S::CHUNK * S::CHUNK_BYTES + S::in_chunk(i % 16, own % S::CHUNK);
         if (Bits *element = element_at(p.c, data, box_of_c(p, row, column + own), 0, i % 16))
-            move(*element, shared_value<uint16_t>(staged_at(start, i % 16, own)));
+            move(*element, shared_value<uint16_t>(place));
     }
     __syncwarp();
 }
 
-DEVICE void store_results(const clf_product &p, uint16_t *c, int row, int column, int width,
-                          uint32_t start) {
+template <int Width>
+DEVICE void store_results(const clf_product &p, uint16_t *c, int row, int column, uint32_t start) {
+    using S = Staging<Width>;
     fence_async_proxy();
     __syncwarp();
     if (!p.c.is_mapped)
-        return for_elements(p, c, row, column, width, start,
-                            [](uint16_t &to, uint16_t from) { to = from; });
+        return for_elements<Width>(p, c, row, column, start,
+                                   [](uint16_t &to, uint16_t from) { to = from; });
     if (!is_chosen_lane())
         return;
+    if (int rows = min(p.c.lines - row, 16); p.stores_runs && rows > 0)
+        store_run(c + row * p.c.line_stride, start, 2 * rows * p.c.length);
 #pragma unroll 1
-    for (int done = 0; done < width; done += CHUNK, start += CHUNK_BYTES) {
+    for (int done = 0; done < Width && !p.stores_runs; done += S::CHUNK, start += S::CHUNK_BYTES) {
         Box box = box_of_c(p, row, column + done);
         store_box(p.c.map, start, box.along, box.line, box.image, 0, 0);
     }
@@ -257,24 +291,32 @@ DEVICE void consume(const clf_product &p, uint16_t *c, const uint16_t *bias,
         for (int warpgroup = 0; warpgroup < p.rows / PANEL; warpgroup++, ring.advance(p.stages)) {
             ring.await_full();
             if (warpgroup != warp / 4) {
-                barrier_arrive(ring.empty());
+                release(p, ring.empty());
                 continue;
             }
-            start = shared + ring.stage * p.stage_bytes + warp % 4 * (CHUNK_BYTES / 4);
+            start = Staging<Width>::start_of_warp(p, shared + ring.stage * p.stage_bytes, warp);
             held = ring.empty();
         }
         int row = tile.line + 16 * warp;
         if (residual && !p.residual.is_mapped)
-            for_elements(p, residual, row, tile.along, Width, start,
-                         [](uint16_t from, uint16_t &to) { to = from; });
+            for_elements<Width>(p, residual, row, tile.along, start,
+                                [](uint16_t from, uint16_t &to) { to = from; });
         if (p.epilogue.reads_or_activates)
             stage_results<Width, false>(p, residual, biases, 16 * warp, start, sums[0]);
         else
             stage_results<Width, true>(p, false, biases, 16 * warp, start, sums[0]);
-        store_results(p, c, row, tile.along, Width, start);
+        store_results<Width>(p, c, row, tile.along, start);
         __syncwarp();
     }
     await_stores<0>();
+}
+
+// Neither block may use the other's barriers before they are set up, or after it has ended.
+DEVICE void meet_partner(const clf_product &p) {
+    if (!p.pairs)
+        return;
+    cluster_arrive();
+    cluster_wait();
 }
 
 template <int Width>
@@ -284,10 +326,9 @@ DEVICE void compute_tiles(const uint16_t *a, const uint16_t *b, uint16_t *c, con
     int warp = warp_index(), producer = warp - p.rows / 16;
     bool is_mapped = p.a.is_mapped && p.b.is_mapped;
     Ring ring = {shared + p.barrier_offset};
+    int readers = 2 * p.rows + p.pairs * p.rows / 16, writers = is_mapped ? 2 : 64;
     if (threadIdx.x < 2 * p.stages)
-        barrier_init(ring.barriers + 8 * threadIdx.x, threadIdx.x % 2 ? 2 * p.rows
-                                                      : is_mapped     ? 2
-                                                                      : 64);
+        barrier_init(ring.barriers + 8 * threadIdx.x, threadIdx.x % 2 ? readers : writers);
     if (threadIdx.x == 32 && is_mapped && p.c.is_mapped) {
         prefetch_map(p.a.map);
         prefetch_map(p.b.map);
@@ -295,6 +336,7 @@ DEVICE void compute_tiles(const uint16_t *a, const uint16_t *b, uint16_t *c, con
     }
     fence_async_proxy();
     __syncthreads();
+    meet_partner(p);
     await_previous_kernel();
     if (producer < 0)
         consume<Width>(p, c, bias, residual, shared, warp, ring);
@@ -304,6 +346,7 @@ DEVICE void compute_tiles(const uint16_t *a, const uint16_t *b, uint16_t *c, con
     else
         producer ? produce<Width, true, false>(p, b, shared, ring)
                  : produce<Width, false, false>(p, a, shared, ring);
+    meet_partner(p);
 }
 
 constexpr int MOST_THREADS = 2 * CLF_PRODUCT_MOST_ROWS + CLF_PRODUCT_LOADING_THREADS;

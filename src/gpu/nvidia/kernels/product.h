@@ -6,6 +6,9 @@
  * rows of its tiles, and a warp to load each operand. It does little else, so it starts and ends
  * quickly.
  *
+ * The level 2 cache sets the pace of most such layers. So two blocks may form a pair, whose tiles
+ * have the same columns. Each loads half of b for both.
+ *
  * With channels first, images follow one another along the columns, or in a weight gradient along
  * the depth. Each is rounded up to whole panels. */
 #pragma once
@@ -15,7 +18,6 @@
 enum {
     CLF_PRODUCT_PANEL = 64, /* elements in a step, and a warpgroup's rows */
     CLF_PRODUCT_PANEL_BYTES = CLF_PRODUCT_PANEL * CLF_TC_ROW_BYTES,
-    CLF_PRODUCT_CHUNK = 32, /* columns in a stored box */
     CLF_PRODUCT_LOADING_THREADS = 64,
     CLF_PRODUCT_MOST_ROWS = 128,
     CLF_PRODUCT_WIDEST_SHARING =
@@ -24,6 +26,9 @@ enum {
 
 #define CLF_PRODUCT_WIDTHS(WIDTH)                                                                  \
     WIDTH(32) WIDTH(64) WIDTH(96) WIDTH(128) WIDTH(160) WIDTH(192) WIDTH(256)
+
+/* The columns in a stored box. Memory takes whole cache lines twice as fast as halves. */
+#define CLF_PRODUCT_CHUNK(width) ((width) % CLF_PRODUCT_PANEL ? 32 : 64)
 
 /* Its lines are dense. They run along the depth, unless it is transposed. */
 typedef struct clf_product_matrix {
@@ -40,5 +45,7 @@ typedef struct clf_product {
     clf_tc_divisor inner_tiles, image_columns;
     int32_t rows_are_inner, bias_by_rows, image_depth, steps, tiles;
     int32_t quarters; /* of a step; fewer than 4 only if it is the only one, and b is transposed */
+    int32_t pairs;    /* 1 if blocks form pairs, else 0 */
+    int32_t stores_runs; /* a tile has whole rows of c, which follow one another */
     int32_t rows, stages, stage_bytes, bias_offset, barrier_offset; /* rows: of a tile */
 } clf_product;

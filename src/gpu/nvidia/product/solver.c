@@ -14,9 +14,10 @@
 #define CLF_COSTS_FILE "gpu/nvidia/product/product.costs"
 #include "core/cost_table.h"
 
-enum { ROWS, COLUMNS, SHARES }; /* the values of a configuration */
+enum { ROWS, COLUMNS, SHARES, PAIRS }; /* the values of a configuration */
 
 enum { MOST_STAGES = 16, BARRIER_BYTES = 16 * MOST_STAGES, DRIVER_BYTES = 1024, LONGEST = 1 << 30 };
+enum { NARROWEST_PAIR = 128 };
 
 typedef struct state {
     clf_product parameters;
@@ -109,22 +110,28 @@ static const char *describe_product(const clf_problem *p, state *self) {
     return k->steps > clf_tc_most_steps(p) ? "the sum is too long for one block" : NULL;
 }
 
-static void fit_boxes(const clf_product *k, int32_t count, clf_product_matrix *m) {
+static void fit_boxes(const clf_product *k, int32_t count, int32_t pairs, clf_product_matrix *m) {
     int64_t boxes = m->is_transposed ? clf_ceil_div(count, CLF_PRODUCT_PANEL) : 1;
-    m->box_lines = m->is_transposed ? 16 * k->quarters : (int32_t)clf_min(count, m->lines);
-    m->step_bytes = (int32_t)boxes * m->box_lines * CLF_TC_ROW_BYTES;
+    int32_t lines = m->is_transposed ? 16 * k->quarters
+                    : pairs          ? count
+                                     : (int32_t)clf_min(count, m->lines);
+    m->box_lines = lines >> pairs;
+    m->step_bytes = (int32_t)boxes * lines * CLF_TC_ROW_BYTES;
 }
 
-static bool fit_tile(const clf_gpu *gpu, const int32_t *value, state *self) {
+static bool fit_tile(const clf_gpu *gpu, const clf_problem *p, const int32_t *value, state *self) {
     enum { FEWEST_STAGES = 3 };
     clf_product *k = &self->parameters;
     int32_t rows = value[ROWS], width = value[COLUMNS], bias_bytes = 2 * 4 * (rows + width);
-    int64_t row_tiles = clf_ceil_div(k->c.lines, rows),
+    int32_t pairs = k->pairs = value[PAIRS];
+    int64_t row_tiles = clf_ceil_div(k->c.lines, rows << pairs),
             column_tiles = clf_ceil_div(self->columns, width);
     int64_t room = (gpu->max_shared_bytes + DRIVER_BYTES) / (1 + value[SHARES]) - DRIVER_BYTES;
     k->rows = rows;
-    fit_boxes(k, rows, &k->a);
-    fit_boxes(k, width, &k->b);
+    fit_boxes(k, rows, 0, &k->a);
+    fit_boxes(k, width, pairs, &k->b);
+    k->stores_runs = !p->epilogue.residual && k->c.images == 1 && k->c.length <= width &&
+                     k->c.line_stride == k->c.length && k->c.length % CLF_PRODUCT_PANEL != 0;
     k->stage_bytes =
         CLF_TC_ROW_BYTES *
         (rows + (int32_t)clf_round_up(width, k->b.is_transposed ? CLF_PRODUCT_PANEL : 1));
@@ -132,10 +139,12 @@ static bool fit_tile(const clf_gpu *gpu, const int32_t *value, state *self) {
     k->bias_offset = k->stages * k->stage_bytes;
     k->barrier_offset = k->bias_offset + bias_bytes;
     k->inner_tiles = clf_tc_divisor_of(k->rows_are_inner ? row_tiles : column_tiles);
-    k->tiles = (int32_t)(row_tiles * column_tiles);
+    k->tiles = (int32_t)(row_tiles * column_tiles << pairs);
     /* Blocks that could share do so even while other multiprocessors are idle. */
-    return k->stages >= FEWEST_STAGES && row_tiles * column_tiles <= CLF_TC_LARGEST_COUNT &&
+    return k->stages >= FEWEST_STAGES &&
+           row_tiles * column_tiles << pairs <= CLF_TC_LARGEST_COUNT &&
            (!value[SHARES] || k->tiles > gpu->device.threads) &&
+           (!pairs || (k->steps >= FEWEST_STAGES && k->c.lines > rows)) &&
            (k->c.images == 1 || width % CLF_PRODUCT_PANEL == 0);
 }
 
@@ -164,6 +173,17 @@ static double fetching_cycles(const product_costs *c, const clf_product *k,
            lines * (1 - clf_fmin(along, 1) * across) * c->padded_line;
 }
 
+/* For a tile, weighed by how slowly memory takes them. */
+static double stored_bytes(const product_costs *c, const clf_product *k, int32_t width) {
+    double bytes = 2.0 * k->rows * (double)clf_min(width, k->c.length);
+    if (k->stores_runs)
+        return bytes * c->stored_run;
+    int64_t starts = k->c.lines > 1 ? k->c.line_stride : 0;
+    return bytes * (1 + (CLF_PRODUCT_CHUNK(width) < CLF_PRODUCT_PANEL) * c->stored_halves +
+                    (starts % CLF_PRODUCT_PANEL != 0) * c->stored_straddling +
+                    (starts % 16 != 0) * c->stored_split);
+}
+
 static double seconds_of(const clf_gpu *gpu, const clf_problem *p, const int32_t *value,
                          const state *self) {
     const product_costs *c = product_costs_of(&gpu->device);
@@ -175,21 +195,36 @@ static double seconds_of(const clf_gpu *gpu, const clf_problem *p, const int32_t
                                          clf_matrix_lanes(gpu, &clf_wgmma_engine),
                                      c->operand_byte * a_bytes * (1 + width / CLF_PRODUCT_PANEL));
     double busy = (double)k->tiles / (double)(turns * together * gpu->device.threads);
-    double fetching = fetching_cycles(c, k, &k->a, value[ROWS], busy) +
-                      fetching_cycles(c, k, &k->b, value[COLUMNS], busy);
+    double fetching =
+        fetching_cycles(c, k, &k->a, value[ROWS], busy) +
+        fetching_cycles(c, k, &k->b, value[COLUMNS], busy) * (k->pairs ? c->paired : 1);
     double waiting = clf_overlapped(c->step, c->latency / (k->stages - 1));
     double step = clf_overlapped(
         (double)together * clf_overlapped(products * k->quarters / 4, fetching), waiting);
-    double stored =
-        moved_bytes(c, &k->c, 0, 2 * rows * width) * (1 + p->epilogue.residual * c->residual);
+    double stored = stored_bytes(c, k, value[COLUMNS]) * (1 + p->epilogue.residual * c->residual);
     double ends =
         c->tile + width * c->stored_column * (1 + k->epilogue.reads_or_activates * c->activating);
     double tile = k->steps * step + stored * c->stored_byte * (double)together +
                   ends * (together > 1 ? c->unhidden : 1);
     double crowding = clf_crowding(k->tiles, together * gpu->device.threads);
-    return (c->launch + c->crowded_launch * crowding) * clf_cycle_seconds(gpu) +
+    return (c->launch + c->crowded_launch * crowding + c->pairing * k->pairs) *
+               clf_cycle_seconds(gpu) +
            clf_overlapped((double)turns * tile * clf_cycle_seconds(gpu),
-                          c->traffic * clf_moving_seconds(gpu, clf_problem_bytes(p)));
+                          c->traffic * clf_moving_seconds(gpu, clf_problem_bytes(p) +
+                                                                   c->written * k->tiles * stored));
+}
+
+static void offer_tile(const clf_gpu *gpu, const clf_problem *p, int32_t rows, int32_t width,
+                       state *self, clf_candidates *candidates) {
+    bool may_share = rows < CLF_PRODUCT_MOST_ROWS || width <= CLF_PRODUCT_WIDEST_SHARING;
+    for (int32_t shares = 0; shares <= may_share; shares++)
+        for (int32_t pairs = 0; pairs <= (width >= NARROWEST_PAIR); pairs++) {
+            clf_config config = {{rows, width, shares, pairs}};
+            if (fit_tile(gpu, p, config.value, self))
+                clf_offer(candidates,
+                          (clf_candidate){.config = config,
+                                          .seconds = seconds_of(gpu, p, config.value, self)});
+        }
 }
 
 static const char *offer(const clf_device *device, const clf_problem *p,
@@ -211,15 +246,7 @@ static const char *offer(const clf_device *device, const clf_problem *p,
     for (int32_t rows = CLF_PRODUCT_PANEL; rows <= CLF_PRODUCT_MOST_ROWS; rows += CLF_PRODUCT_PANEL)
         for (size_t i = 0; i < CLF_COUNT(widths) && widths[i] < self.columns + CLF_PRODUCT_PANEL;
              i++)
-            for (int32_t shares = 0; shares <= (rows < CLF_PRODUCT_MOST_ROWS ||
-                                                widths[i] <= CLF_PRODUCT_WIDEST_SHARING);
-                 shares++) {
-                clf_config config = {{rows, widths[i], shares}};
-                if (fit_tile(gpu, config.value, &self))
-                    clf_offer(candidates,
-                              (clf_candidate){.config = config,
-                                              .seconds = seconds_of(gpu, p, config.value, &self)});
-            }
+            offer_tile(gpu, p, rows, widths[i], &self, candidates);
     return NULL;
 }
 
@@ -230,7 +257,7 @@ static clf_status build(clf_plan *plan) {
     clf_gpu *gpu = (clf_gpu *)plan->device;
     const clf_config *config = &plan->candidate.config;
     describe_product(&plan->problem, self);
-    fit_tile(gpu, config->value, self);
+    fit_tile(gpu, &plan->problem, config->value, self);
     char name[32];
     snprintf(name, sizeof name, "product_%d", config->value[COLUMNS]);
     CLF_TRY(clf_tc_kernel(gpu, "product", clf_tc_type_name(&plan->problem), name, &self->kernel));
@@ -253,10 +280,13 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
     const state *self = plan->state;
     clf_gpu *gpu = (clf_gpu *)plan->device;
     clf_product k = self->parameters;
-    int64_t slots = gpu->device.threads * (1 + plan->candidate.config.value[SHARES]);
+    const int32_t *value = plan->candidate.config.value;
+    int64_t slots = (gpu->device.threads >> k.pairs << k.pairs) * (1 + value[SHARES]);
+    int64_t chunk = CLF_PRODUCT_CHUNK(value[COLUMNS]);
     clf_gpu_launch launch = {.blocks = {(uint32_t)clf_min(k.tiles, slots), 1, 1},
                              .threads = 2 * (uint32_t)k.rows + CLF_PRODUCT_LOADING_THREADS,
                              .shared_bytes = (uint32_t)k.barrier_offset + BARRIER_BYTES,
+                             .cluster = 1 + (uint32_t)k.pairs,
                              .starts_early = true,
                              .buffer_count = 5,
                              .parameters = &k,
@@ -267,21 +297,22 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
         launch.buffers[3] = operands->tensor[CLF_BIAS];
     CLF_TRY(map_matrix(gpu, launch.buffers[0], 4, CLF_PRODUCT_PANEL, k.a.box_lines, &k.a));
     CLF_TRY(map_matrix(gpu, launch.buffers[1], 4, CLF_PRODUCT_PANEL, k.b.box_lines, &k.b));
-    CLF_TRY(map_matrix(gpu, launch.buffers[2], 5, CLF_PRODUCT_CHUNK, 16, &k.c));
+    CLF_TRY(map_matrix(gpu, launch.buffers[2], 5, chunk, 16, &k.c));
+    k.stores_runs &= k.c.is_mapped;
     if (plan->problem.epilogue.residual)
         launch.buffers[4] = operands->tensor[CLF_RESIDUAL];
     if (plan->problem.epilogue.residual && k.a.is_mapped && k.b.is_mapped)
-        CLF_TRY(map_matrix(gpu, launch.buffers[4], 5, CLF_PRODUCT_CHUNK, CLF_PRODUCT_PANEL,
-                           &k.residual));
+        CLF_TRY(map_matrix(gpu, launch.buffers[4], 5, chunk, CLF_PRODUCT_PANEL, &k.residual));
     return gpu->ops->launch(gpu, self->kernel, &launch, operands->stream);
 }
 
 const clf_solver clf_wgmma_product_solver = {
     .name = "wgmma-product",
     .family = "tensor-core",
-    .version = 1,
-    .config_names = {"rows", "columns", "shares"},
-    .config_words = {"tiles of # rows", "# columns", "|two blocks to a multiprocessor"},
+    .version = 2,
+    .config_names = {"rows", "columns", "shares", "pairs"},
+    .config_words = {"tiles of # rows", "# columns", "|two blocks to a multiprocessor",
+                     "|in pairs"},
     .accepts = {CLF_KIND_CONV, 1 << CLF_FLOAT16 | 1 << CLF_BFLOAT16,
                 CLF_FEATURE_SCALING | CLF_FEATURE_BIAS | CLF_FEATURE_RESIDUAL | CLF_FEATURE_CLAMP |
                     CLF_FEATURE_SILU | CLF_FEATURE_LEAKY_RELU | CLF_FEATURE_BACKWARD},
