@@ -110,15 +110,14 @@ def main() -> None:
     if unknown := set(names) - set(WORKS):
         parser.error(f"there is no work called {unknown.pop()}")
     together = options.together or (len(names) if options.device == "cuda" else 1)
-    rows = [
-        pair
-        for at in range(0, len(names), together)
-        for pair in measure(names[at : at + together], options)
-    ]
-    if options.save:
-        save(options, options.save, "enable", [pair[0] for pair in rows])
-        path = options.save.with_stem(f"{options.save.stem}-optimize")
-        save(options, path, "optimize", [row for pair in rows for row in pair[1:]])
+    rows = []
+    for at in range(0, len(names), together):
+        for pair in measure(names[at : at + together], options):
+            rows.append(pair)
+            if options.save:  # as it grows, so that a run which is cut short keeps what it has
+                save(options, options.save, "enable", [each[0] for each in rows])
+                path = options.save.with_stem(f"{options.save.stem}-optimize")
+                save(options, path, "optimize", [row for each in rows for row in each[1:]])
     if len(rows) < len(names):
         sys.exit("some models failed")
 
