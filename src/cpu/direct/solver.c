@@ -151,7 +151,7 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
 
 #define DIRECT_SOLVER(solver_name)                                                                 \
     {                                                                                              \
-        .name = (solver_name), .family = "direct", .version = 5,                                   \
+        .name = (solver_name), .family = "direct", .version = 6,                                   \
         .config_names = {"cache", "stack", "clip", "exchange"},                                    \
         .config_words = {"#% of the L2 cache", "|blocks on the stack", "|padding skipped",         \
                          "|input and weights exchanged"},                                          \
