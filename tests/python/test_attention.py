@@ -30,7 +30,7 @@ def tensors(device="cpu", dtype=torch.float32, heads=1, width=264):
 
 
 @on_each_device
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("scale", [None, 0.02])
 def test_it_is_as_close_to_float64_as_stock(device, dtype, scale):
     given = tensors(device, dtype)
@@ -56,6 +56,7 @@ def test_a_nan_spoils_what_it_does_in_stock(device):
         ({"heads": 2}, {}),
         ({"width": 256}, {}),
         ({"dtype": torch.float64}, {}),
+        ({"dtype": torch.float16}, {}),
         ({}, {"is_causal": True}),
         ({}, {"attn_mask": torch.ones(37, 50, dtype=torch.bool).tril()}),
         ({}, {"dropout_p": 1.0}),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -45,6 +46,7 @@ def peak_memory(device: torch.device | str) -> Iterator[Peak]:
     """
     device, peak = torch.device(device), Peak()
     if device.type == "cuda" and torch.cuda.get_allocator_backend() != "pluggable":
+        gc.collect()  # older tensors that are freed within the block would hide part of its need
         torch.cuda.reset_peak_memory_stats(device)
         before = torch.cuda.memory_allocated(device)
         yield peak

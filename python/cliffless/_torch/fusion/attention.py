@@ -10,11 +10,13 @@ import torch
 from torch import Tensor
 
 from .. import devices, ledger, routing
-from ..layouts import FLOAT_TYPES, dense_strides
+from ..layouts import dense_strides
 from .graph import Form, Unfusable
 from .launch import launch
 
 WIDEST_FAST_HEAD = 256
+# In float16 PyTorch's kernel is closer, as it rounds the weights before it divides by their sum.
+TYPES = (torch.float32, torch.bfloat16)
 # With fewer, the launches take as long as PyTorch's kernel, which in float32 is four times slower.
 FEWEST_SCORES = {"cuda": 1 << 26}
 MOST_SCORE_BYTES = 256 << 20  # at one time
@@ -31,7 +33,7 @@ def _is_wide(query: Tensor, key: Tensor, value: Tensor) -> bool:
         and heads == 1
         and scores >= FEWEST_SCORES.get(query.device.type, inf)
         and key.shape == value.shape == (batch, 1, key.shape[2], width)
-        and query.dtype in FLOAT_TYPES
+        and query.dtype in TYPES
         and all(
             (each.dtype, each.device, each.layout) == (query.dtype, query.device, torch.strided)
             and not each.requires_grad
@@ -50,7 +52,7 @@ def _product(rows: Tensor, filters: Tensor, words: str) -> Tensor:
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, scale: float, result: Tensor) -> None:
-    """TF32 holds 16-bit values exactly, and the probabilities better than their own type does."""
+    """TF32 holds bfloat16 exactly, and the probabilities better than that type does."""
     math = "default" if query.dtype == torch.float32 else "tf32"
     math = "strict" if routing.settings().strict else math
     key, value = (
