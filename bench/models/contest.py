@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from works import WORKS
 
 OPTIMIZED = "Cliffless with optimize"
+TF32_ROUNDING = 2**-11
 LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
@@ -130,6 +131,8 @@ class Contest:
                 self.errors[name] = float((self.run(way).double() - exact).norm() / exact.norm())
         # Rounding alone moves a first layer's gradient this far, by changing which ReLUs are on.
         bound = 3 * self.errors["Eager"] + (2e-2 if work.trains else 1e-4)
+        if self.on_gpu and torch.backends.cudnn.allow_tf32:  # which cuDNN does not always use
+            bound = max(bound, TF32_ROUNDING)
         if wrong := {name: error for name, error in self.errors.items() if not error <= bound}:
             raise ArithmeticError(f"{work.title}: errors {wrong} are over {bound:.1e}")
         torch.cuda.empty_cache()
