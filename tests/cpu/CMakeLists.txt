@@ -33,7 +33,8 @@ foreach(shape n2,c3,5x5,k3,f3,g3,bwd-weights n2,c3,7x8,k3,f5,s2,p1,g3,bwd-weight
               n2,c3,7x8,k3,f3,s2,d2,g3 n1,c3,4x7x6,k3,f3,p1,d2,g3,bwd-weights
               n2,c3,5x7,k3,f3,s2,g3,bwd-weights n2,c3,4x3,k3,f3,g3,bwd-weights
               n2,c3,6x7,k3,f4,s2,p1,g3,bwd-data n1,c2,4x34,k2,f3,s2,g2,bwd-weights
-              n1,c12,4x5,k12,f3,p1,g3 n1,c12,5x6,k12,f3,s2,g3,bwd-weights)
+              n1,c12,4x5,k12,f3,p1,g3 n1,c12,5x6,k12,f3,s2,g3,bwd-weights
+              n2,c3,5x11,k3,f3,d2,g3,bwd-weights n2,c3,3x9,k3,f3,g3,bwd-weights)
     list(APPEND borders ${shape},strict,nchw ${shape},strict,nhwc)
 endforeach()
 

@@ -119,6 +119,8 @@ static double rolling_cycles(const clf_depthwise *s, double strips) {
         clf_depthwise_goes_in_pairs(s->stride, s->size[CLF_COLUMN], s->cpu->kernels->lanes);
     double planes =
         pairs ? c->rolled_pair * (double)clf_ceil_div(s->size[CLF_G], 2) : (double)s->size[CLF_G];
+    if (clf_depthwise_rolls_strips(s->cpu->kernels->lanes))
+        planes *= s->is_gradient ? c->strips_gradient : c->strips;
     return planes * (double)s->nest.problem.filter[0] *
            (strips * (rows + phases * c->strip) + phases * s->is_gradient * c->rolled_sums);
 }

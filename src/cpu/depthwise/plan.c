@@ -4,7 +4,7 @@
 #include "cpu/shared/parallel.h"
 #include "cpu/shared/sums.h"
 
-enum { ALIASING_BYTES = 1024 };
+enum { ALIASING_BYTES = 1024, MOST_USES = 4 };
 enum { MOST_PHASES = 4 };      /* with channels first */
 enum { MOST_DILATION = 1024 }; /* keeps positions within 32 bits */
 
@@ -47,9 +47,21 @@ static bool is_worth_spreading(const clf_depthwise *s) {
 static bool rolls_down_planes(const clf_depthwise *s, bool writes) {
     const clf_problem *p = &s->nest.problem;
     bool has_sums = s->is_gradient || (p->filter[0] == 1 && (p->dtype == CLF_FLOAT32 || !writes));
+    bool takes_dilation = p->dilation[2] == 1 ||
+                          (clf_depthwise_rolls_strips(s->cpu->kernels->lanes) && s->stride == 1);
     return s->choice.by_planes && s->cpu->kernels->depthwise_3x3_planes && has_sums &&
-           !s->is_backward_data && p->filter[1] == 3 && p->filter[2] == 3 && p->dilation[2] == 1 &&
+           !s->is_backward_data && p->filter[1] == 3 && p->filter[2] == 3 && takes_dilation &&
            clf_max(p->in[2], p->out[2]) <= CLF_WIDEST_ROLLED_PLANE;
+}
+
+/* Where an input meets few taps, keeping it in a register saves less than going in order does. */
+static bool goes_by_pixels(const clf_depthwise *s) {
+    const clf_problem *p = &s->nest.problem;
+    int64_t taps = clf_volume(p->filter);
+    return s->cpu->kernels->depthwise_pixels && !s->choice.by_planes && s->members == 1 &&
+           !s->is_backward_data && p->x.group == 1 && p->y.group == 1 && p->dtype == CLF_FLOAT32 &&
+           p->groups >= CLF_DEPTHWISE_OUTPUTS * s->cpu->kernels->lanes &&
+           taps <= MOST_USES * p->stride[1] * s->stride;
 }
 
 /* Chooses, too, which tensors it uses in place. */
@@ -82,6 +94,7 @@ static void choose_kernel(clf_depthwise *s) {
                     : s->choice.by_planes ? kernels->depthwise_planes
                     : s->members > 1      ? kernels->depthwise_groups
                     : rolls               ? kernels->depthwise_3x3
+                    : goes_by_pixels(s)   ? kernels->depthwise_pixels
                                           : kernels->depthwise;
     s->x_in_place = reads && (is_float32 || (rolls && writes));
     s->y_in_place = writes && (is_float32 || (rolls && reads) || s->choice.by_planes);

@@ -16,6 +16,17 @@ INLINE void add_to_outputs(vec *sum, int i, vec value, const vec *weight, int ta
     }
 }
 
+/* Those that fall inside x, when the first falls on row `top`. */
+INLINE void find_filter_rows(const clf_depthwise_args *s, int64_t top, int64_t *begin,
+                             int64_t *end) {
+    *begin = 0;
+    *end = s->filter_rows;
+    while (*end > 0 && top + (*end - 1) * s->dilation >= s->in_size[0])
+        --*end;
+    while (*begin < *end && top + *begin * s->dilation < 0)
+        ++*begin;
+}
+
 INLINE void clamp_sums(const clf_depthwise_args *s, vec *sum, int count) {
     if (!s->clamps)
         return;

@@ -19,6 +19,8 @@ enum { CLF_LEAST_GROUPING_LANES = 8, CLF_WIDEST_ROLLED_PLANE = 64 };
  *                        and the bias have `dtype`.
  *     depthwise_3x3_planes   The same for flat 3x3 filters of adjacent taps, in float32, with up to
  *                        CLF_WIDEST_ROLLED_PLANE columns. It needs vectors as long as a line.
+ *     depthwise_3x3_strips   Takes its place with AVX2, and at stride 1 admits any dilation.
+ *     depthwise_pixels   As depthwise, for filters of few taps. It has no gradient kernel.
  *
  * All else is float32. Each has a gradient kernel, all in float32, which reads dy from `out` and
  * adds the weight gradient of one layer to `gradient`, which is laid out as the weights are.
@@ -54,9 +56,11 @@ static inline bool clf_depthwise_goes_by_lines(int64_t filter_rows, int64_t stri
     return filter_rows == 1 && stride == 1 && columns >= lanes * 2 * CLF_DEPTHWISE_OUTPUTS;
 }
 
+static inline bool clf_depthwise_rolls_strips(int64_t lanes) { return lanes == 8; }
+
 /* Whether depthwise_3x3_planes puts two planes into each vector. */
 static inline bool clf_depthwise_goes_in_pairs(int64_t stride, int64_t columns, int64_t lanes) {
-    return columns + stride - 1 <= lanes / 2;
+    return !clf_depthwise_rolls_strips(lanes) && columns + stride - 1 <= lanes / 2;
 }
 
 typedef void clf_depthwise_kernel(const clf_depthwise_args *args);
@@ -66,4 +70,5 @@ clf_depthwise_kernel CLF_KERNEL(depthwise), CLF_KERNEL(depthwise_3x3), CLF_KERNE
     CLF_KERNEL(depthwise_planes_gradient), CLF_KERNEL(depthwise_3x3_planes),
     CLF_KERNEL(depthwise_3x3_planes_gradient), CLF_KERNEL(depthwise_groups),
     CLF_KERNEL(depthwise_groups_gradient), CLF_KERNEL(depthwise_backward),
-    CLF_KERNEL(depthwise_backward_planes);
+    CLF_KERNEL(depthwise_backward_planes), CLF_KERNEL(depthwise_pixels),
+    CLF_KERNEL(depthwise_3x3_strips), CLF_KERNEL(depthwise_3x3_strips_gradient);

@@ -82,12 +82,8 @@ INLINE void convolve_plane(const clf_depthwise_args *given, int taps, int stride
     const clf_depthwise_args s = *given;
     for (int64_t row = 0; row < s.out_size[0]; row++) {
         int64_t top = s.first[0] + row * s.row_stride;
-        int64_t begin = 0;
-        int64_t end = s.filter_rows;
-        while (end > 0 && top + (end - 1) * s.dilation >= s.in_size[0])
-            end--;
-        while (begin < end && top + begin * s.dilation < 0)
-            begin++;
+        int64_t begin, end;
+        find_filter_rows(&s, top, &begin, &end);
         convolve_row(&s,
                      (segment){.x = (top + begin * s.dilation) * s.x_pitch[0],
                                .weights = begin * taps * s.weight_pitch,

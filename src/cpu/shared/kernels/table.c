@@ -53,6 +53,11 @@ static void overlay_depthwise(clf_kernels *k) {
         k->depthwise_3x3_planes = CLF_KERNEL(depthwise_3x3_planes);
         k->depthwise_3x3_planes_gradient = CLF_KERNEL(depthwise_3x3_planes_gradient);
     }
+#ifdef CLF_ISA_avx2
+    k->depthwise_3x3_planes = CLF_KERNEL(depthwise_3x3_strips);
+    k->depthwise_3x3_planes_gradient = CLF_KERNEL(depthwise_3x3_strips_gradient);
+    k->depthwise_pixels = CLF_KERNEL(depthwise_pixels);
+#endif
     if (LANES / CLF_LEAST_GROUPING_LANES > 0) {
         k->depthwise_groups = CLF_KERNEL(depthwise_groups);
         k->depthwise_groups_gradient = CLF_KERNEL(depthwise_groups_gradient);

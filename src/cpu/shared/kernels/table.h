@@ -49,7 +49,7 @@ typedef struct clf_kernels {
     clf_depthwise_entry *depthwise, *depthwise_3x3, *depthwise_planes, *depthwise_backward,
         *depthwise_backward_planes;
     clf_depthwise_entry *depthwise_gradient, *depthwise_3x3_gradient, *depthwise_planes_gradient;
-    clf_depthwise_entry *depthwise_3x3_planes, *depthwise_3x3_planes_gradient;
+    clf_depthwise_entry *depthwise_3x3_planes, *depthwise_3x3_planes_gradient, *depthwise_pixels;
     clf_depthwise_entry *depthwise_groups, *depthwise_groups_gradient;
     void (*spread)(const struct clf_spread *spread);
     void (*interleave)(const struct clf_interleaving *rows);
