@@ -1,6 +1,7 @@
 """compare() and peak_memory(). Times are printed, and never judged."""
 
 import copy
+import gc
 import io
 from concurrent.futures import ThreadPoolExecutor
 
@@ -128,6 +129,18 @@ def test_peak_memory_is_the_most_held_at_once(device):
         tensor(12)
         tensor(4)
     assert peak.bytes == 14 * MIB
+
+
+@on_each_device
+def test_older_garbage_hides_no_part_of_a_peak(device):
+    with cliffless.peak_memory(device):
+        cycle = [torch.empty(8 * MIB, dtype=torch.uint8, device=device)]
+    cycle.append(cycle)
+    del cycle
+    with cliffless.peak_memory(device) as peak:
+        gc.collect()
+        torch.empty(12 * MIB, dtype=torch.uint8, device=device)
+    assert peak.bytes == 12 * MIB
 
 
 def test_peak_memory_leaves_a_running_profiler_alone():

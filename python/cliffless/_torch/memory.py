@@ -45,8 +45,8 @@ def peak_memory(device: torch.device | str) -> Iterator[Peak]:
     It stays None where that cannot be told. On a GPU this resets PyTorch's own peak statistics.
     """
     device, peak = torch.device(device), Peak()
+    gc.collect()  # older tensors that are freed within the block would hide part of its need
     if device.type == "cuda" and torch.cuda.get_allocator_backend() != "pluggable":
-        gc.collect()  # older tensors that are freed within the block would hide part of its need
         torch.cuda.reset_peak_memory_stats(device)
         before = torch.cuda.memory_allocated(device)
         yield peak
