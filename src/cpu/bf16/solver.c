@@ -114,7 +114,7 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
 const clf_solver clf_cpu_bf16_solver = {
     .name = "bf16",
     .family = "bf16",
-    .version = 2,
+    .version = 3,
     .config_names = {"exchange", "prepare", "pixels", "in_place", "fold"},
     .config_words = {"|pixels along the tiles' rows", "|weights tiled first", "|boxes of # pixels",
                      "|one operand read in place", "|a row's taps as channels"},

@@ -18,6 +18,7 @@ void clf_bf16_list_steps(const clf_bf16 *plan, const clf_bf16_scratch *s) {
 }
 
 static void add_run(const clf_problem *p, clf_bf16_block *block, clf_output_run run) {
+    block->lanes |= ((1U << run.count) - 1) << run.first;
     if (block->run_count) {
         clf_output_run *last = &block->runs[block->run_count - 1];
         if (last->first + last->count == run.first &&

@@ -41,6 +41,16 @@ static double finish_cycles(const clf_bf16 *plan, const bf16_costs *c) {
                                                 : 0));
 }
 
+/* How many tiles' time so many `lanes` take, which lie in `tiles`. Vectors skip idle left lanes. */
+static double paid_tiles(const clf_cpu *cpu, bool is_left, int64_t lanes, int64_t tiles) {
+    const bf16_costs *c = bf16_costs_of(&cpu->device);
+    if (cpu->bf16->has_tile_registers)
+        return (double)tiles + c->lone_tile * (double)(tiles % 2);
+    if (!is_left)
+        return (double)tiles + c->lone_vector * (double)(tiles % 2);
+    return ((double)lanes + c->last_rows * (lanes % CLF_BF16_PANEL != 0)) / CLF_TILE_LANES;
+}
+
 static rates rates_of(const clf_bf16 *plan) {
     const clf_cpu *cpu = plan->cpu;
     const clf_problem *p = &plan->problem;
@@ -52,15 +62,16 @@ static rates rates_of(const clf_bf16 *plan) {
             ? (double)plan->phase_count * tile_cycles(c, 1, 0, false) + tile_cycles(c, 0, 1, !turns)
             : tile_cycles(c, p->w.outer, p->w.channel, !turns);
     bool is_split = turns && (plan->planes.axis[1].halo || plan->planes.axis[2].halo);
-    double step = clf_bf16_step_cycles(cpu) +
-                  cpu->bf16->has_tile_registers *
-                      (is_split * c->split_step + plan->choice.in_place * c->step_in_place);
-    double tiles = (double)clf_ceil_div(p->out_channels, CLF_TILE_LANES);
+    double step = clf_bf16_step_cycles(cpu);
+    if (cpu->bf16->has_tile_registers)
+        step += is_split * c->split_step + plan->choice.in_place * c->step_in_place;
+    else
+        step *= (double)p->in_channels / (double)(plan->channel_blocks * CLF_TILE_CHANNELS);
+    double tiles =
+        paid_tiles(cpu, turns, p->out_channels, clf_ceil_div(p->out_channels, CLF_TILE_LANES));
     return (rates){c, input_tile_cycles(plan, c),
                    2 * filters * (double)(plan->channel_blocks * plan->taps),
-                   step * (tiles + c->lone_tile * (double)((int64_t)tiles % 2)) /
-                       (2 * (double)plan->total[CLF_PANELS]),
-                   finish_cycles(plan, c)};
+                   step * tiles / (2 * (double)plan->total[CLF_PANELS]), finish_cycles(plan, c)};
 }
 
 /* What an item costs, in cycles of work and of waiting for memory. */
@@ -95,7 +106,9 @@ static double product_cycles(const clf_bf16 *plan, const rates *r, double input_
                       sizeof(uint16_t) +
                   input_lines * LINE_BYTES;
     double step = r->step + clf_bf16_spill_cycles(plan->cpu, held);
-    return (tiles + c->lone_tile * lone) / 2 * (double)(plan->channel_blocks * plan->taps) * step +
+    int64_t pixels = plan->size[CLF_SLICES] * plan->size[CLF_ROWS] * plan->size[CLF_COLUMNS];
+    double paid = paid_tiles(plan->cpu, !plan->choice.turns_pixels, pixels, plan->most_tiles);
+    return paid / 2 * (double)(plan->channel_blocks * plan->taps) * step +
            (double)plan->phase_count *
                ((tiles + lone) / 2 * (chunks * c->block + r->finish) + chunks * c->chunk) +
            clf_bf16_stages_weights(plan) * r->panel;

@@ -58,6 +58,7 @@ typedef struct clf_bf16_block {
     const uint16_t *tile[2];
     clf_output_run *runs; /* from the box's first output */
     int run_count;
+    uint32_t lanes; /* a bit for each that is in a run */
 } clf_bf16_block;
 
 typedef struct clf_bf16_scratch {

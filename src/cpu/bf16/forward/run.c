@@ -116,13 +116,17 @@ static void multiply_chunk(task *t, const clf_bf16_chunk *c) {
     product->steps = c->blocks * c->phase->taps;
     product->adds = c->first_block > 0;
     int64_t blocks = *t->s.block_count, calls = clf_chores_in(product->steps);
-    t->chores.rows_at_once = calls >= 4 ? 8 : calls >= 2 ? 16 : 32;
+    int64_t finishing_calls = plan->cpu->bf16->has_tile_registers ? calls : 1;
+    t->chores.rows_at_once = finishing_calls >= 4 ? 8 : finishing_calls >= 2 ? 16 : 32;
 
     clf_bf16_chunk next = *c;
     const clf_bf16_item *owner = next_chunk(t, &next);
     if (owner && t->fetches_weights && blocks > 1 && next.phase->taps)
         clf_bf16_fetch_chunk(plan, &next, t->r->tensors.w, blocks * calls, &t->chores.weights);
     bool ends = c->first_block + c->blocks == plan->channel_blocks;
+    product->short_steps = ends * c->phase->taps;
+    int64_t filters = p->out_channels - c->panel * CLF_BF16_PANEL;
+    uint32_t idle_filters = filters < CLF_BF16_PANEL ? ~0U << filters : 0;
     int64_t leap = owner && ends ? origin(p, &p->y, owner, next.panel) + next.phase->y -
                                        c->phase->y - origin(p, &p->y, &t->item, c->panel)
                                  : 0;
@@ -130,6 +134,7 @@ static void multiply_chunk(task *t, const clf_bf16_chunk *c) {
         float *sums = t->s.sums + (c->blocks < plan->channel_blocks ? i * CLF_BLOCK_SUMS : 0);
         pixels->tile[0] = t->s.blocks[i].tile[0];
         pixels->tile[1] = t->s.blocks[i].tile[1];
+        product->idle_rows = turns ? idle_filters : ~t->s.blocks[i].lanes;
         product->sums[0] = sums;
         product->sums[1] = sums + CLF_BLOCK_SUMS / 2;
         plan->cpu->bf16->multiply(product);
@@ -152,6 +157,7 @@ static void set_up(task *t) {
     const clf_problem *p = &plan->problem;
     t->product = (clf_tile_product){.streamed = streamed_operand(plan),
                                     .pitch = CLF_BF16_PANEL,
+                                    .empty_lines = (-p->in_channels & (CLF_TILE_CHANNELS - 1)) / 2,
                                     .chore = do_chore,
                                     .chore_data = &t->chores};
     (plan->choice.turns_pixels ? &t->product.right : &t->product.left)->line_pitch =

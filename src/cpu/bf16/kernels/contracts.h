@@ -53,8 +53,12 @@ typedef struct clf_tile_product {
     float *sums[2]; /* for each left tile, a row of 32 for each lane */
     int64_t pitch;
     bool adds; /* to the sums that are there */
-    /* Work for the other units while the tiles' are busy. It is called clf_chores_in() times, all
-     * before the sums are written. */
+    /* What vectors leave out: a bit for each left lane whose sums nobody reads, and the pairs of
+     * zero channels with which the last few steps end. */
+    uint32_t idle_rows;
+    int64_t short_steps, empty_lines;
+    /* Work for the other units while the tiles' are busy. It is called clf_chores_in() times: the
+     * first before the sums are written, and with tile registers all of them. */
     void (*chore)(void *data);
     void *chore_data;
 } clf_tile_product;

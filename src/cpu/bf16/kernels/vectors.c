@@ -1,54 +1,125 @@
-/* Multiplies tiles with AVX-512 BF16: half a left tile at a time, by the right ones. */
+/* Multiplies tiles with AVX-512 BF16: a few rows of the left ones at a time, by the right ones. */
 #include "cpu/bf16/kernels/contracts.h"
 
 #ifdef CLF_ISA_avx512
 
 #include "cpu/bf16/kernels/loads.h"
 
-enum { ROWS = LANES / 2 };
+enum { MOST_ROWS = 8 };
 
-INLINE void add_step(vec sum[ROWS][2], const uint16_t *left, int64_t left_pitch,
-                     const clf_tile_operand *right, int64_t offset, int width) {
-    for (int line = 0; line < LANES; line++, left += 2, offset += right->line_pitch) {
+/* The right tiles of so many steps stay in the level 1 cache while the rows take their turns. */
+enum { STEPS_AT_ONCE = 16 };
+
+/* Rows that multiply together, for some steps. Each lies at its offsets from the two bases. */
+typedef struct turn {
+    int64_t first_step, end_step;
+    const uint16_t *left;
+    float *sums;
+    int64_t left_offset[MOST_ROWS], sum_offset[MOST_ROWS];
+} turn;
+
+INLINE void add_step(const clf_tile_product *p, const turn *t, int64_t step, int rows, int width,
+                     vec sum[MOST_ROWS][2]) {
+    const uint16_t *pairs = t->left + p->left.offsets[step];
+    const uint16_t *end =
+        pairs + 2 * (LANES - (step + p->short_steps >= p->steps ? p->empty_lines : 0));
+    const clf_tile_operand right = p->right;
+    for (int64_t offset = right.offsets[step]; pairs < end; offset += right.line_pitch) {
         vec_bits lines[2];
         UNROLLED for (int i = 0; i < width; i++) {
-            lines[i] = load_pairs(right->tile[i] + offset, 2 * LANES);
+            lines[i] = load_pairs(right.tile[i] + offset, 2 * LANES);
         }
-        UNROLLED for (int row = 0; row < ROWS; row++) {
+        UNROLLED for (int row = 0; row < rows; row++) {
             uint32_t pair;
-            memcpy(&pair, left + row * left_pitch, sizeof pair);
+            memcpy(&pair, pairs + t->left_offset[row], sizeof pair);
             UNROLLED for (int i = 0; i < width; i++) {
                 sum[row][i] = vec_add_pair_products(sum[row][i], pair + (vec_bits){0}, lines[i]);
             }
         }
+        pairs += 2;
+        OPAQUE(pairs);
     }
 }
 
-INLINE void multiply_rows(const clf_tile_product *p, int first, int width) {
-    const clf_tile_operand a = p->left, b = p->right;
-    const uint16_t *left = a.tile[first / LANES] + first % LANES * a.line_pitch;
-    float *sums = p->sums[first / LANES] + first % LANES * p->pitch;
-    vec sum[ROWS][2];
-    UNROLLED for (int i = 0; i < ROWS * width; i++) {
-        sum[i / width][i % width] =
-            p->adds ? vec_load(sums + i / width * p->pitch + i % width * LANES) : (vec){0};
+INLINE void take_turn(const clf_tile_product *p, const turn *t, int rows, int width) {
+    vec sum[MOST_ROWS][2] = {0};
+    if (p->adds || t->first_step) {
+        UNROLLED for (int i = 0; i < rows * width; i++) {
+            sum[i / width][i % width] =
+                vec_load(t->sums + t->sum_offset[i / width] + i % width * LANES);
+        }
     }
-    for (int64_t step = 0; step < p->steps; step++)
-        add_step(sum, left + a.offsets[step], a.line_pitch, &b, b.offsets[step], width);
-    UNROLLED for (int i = 0; i < ROWS * width; i++) {
-        vec_store(sums + i / width * p->pitch + i % width * LANES, sum[i / width][i % width]);
+    for (int64_t step = t->first_step; step < t->end_step; step++)
+        add_step(p, t, step, rows, width, sum);
+    UNROLLED for (int i = 0; i < rows * width; i++) {
+        vec_store(t->sums + t->sum_offset[i / width] + i % width * LANES,
+                  sum[i / width][i % width]);
     }
 }
 
-/* The chores come first, since they would need the registers that hold the sums. */
+/* Half a tile, of neighbouring rows. */
+APART void multiply_half(const clf_tile_product *p, int64_t first_step, int64_t end_step,
+                         int half) {
+    int64_t first = half % 2 * MOST_ROWS;
+    turn t = {.first_step = first_step,
+              .end_step = end_step,
+              .left = p->left.tile[half / 2] + first * p->left.line_pitch,
+              .sums = p->sums[half / 2] + first * p->pitch};
+    UNROLLED for (int row = 0; row < MOST_ROWS; row++) {
+        t.left_offset[row] = row * p->left.line_pitch;
+        t.sum_offset[row] = row * p->pitch;
+    }
+    if (p->right.tile[1])
+        take_turn(p, &t, MOST_ROWS, 2);
+    else
+        take_turn(p, &t, MOST_ROWS, 1);
+}
+
+/* The first `count` of the rows in `busy`. Returns the others. Fewer than six would only wait for
+ * their sums, so the last is repeated. */
+APART uint32_t multiply_some(const clf_tile_product *p, int64_t first_step, int64_t end_step,
+                             uint32_t busy, int count) {
+    turn t = {.first_step = first_step,
+              .end_step = end_step,
+              .left = p->left.tile[0],
+              .sums = p->sums[0]};
+    unsigned lane = 0;
+    UNROLLED for (int row = 0; row < MOST_ROWS; row++) {
+        if (row < count) {
+            lane = (unsigned)__builtin_ctz(busy);
+            busy &= busy - 1;
+        }
+        t.left_offset[row] =
+            p->left.tile[lane / LANES] - t.left + lane % LANES * p->left.line_pitch;
+        t.sum_offset[row] = p->sums[lane / LANES] - t.sums + lane % LANES * p->pitch;
+    }
+    if (!p->right.tile[1])
+        take_turn(p, &t, MOST_ROWS, 1);
+    else if (count == 8)
+        take_turn(p, &t, 8, 2);
+    else if (count == 7)
+        take_turn(p, &t, 7, 2);
+    else
+        take_turn(p, &t, 6, 2);
+    return busy;
+}
+
 static void multiply(const clf_tile_product *p) {
-    for (int64_t left = clf_chores_in(p->steps); left > 0; left--)
-        p->chore(p->chore_data);
-    for (int row = 0; row < (p->left.tile[1] ? 2 : 1) * LANES; row += ROWS) {
-        if (p->right.tile[1])
-            multiply_rows(p, row, 2);
-        else
-            multiply_rows(p, row, 1);
+    uint32_t busy = ~p->idle_rows & (p->left.tile[1] ? ~0U : (1U << LANES) - 1);
+    int rows = __builtin_popcount(busy), turns = (rows + MOST_ROWS - 1) / MOST_ROWS;
+    bool has_whole_halves = busy == first_halves(turns * MOST_ROWS);
+    for (int64_t step = 0; !step || step < p->steps; step += STEPS_AT_ONCE) {
+        int64_t end = clf_min(step + STEPS_AT_ONCE, p->steps);
+        int64_t chores = clf_chores_in(end - step), done = 0;
+        uint32_t waiting = busy;
+        for (int i = 0; i < turns; i++) {
+            for (; done * turns < chores * (i + 1); done++)
+                p->chore(p->chore_data);
+            if (has_whole_halves)
+                multiply_half(p, step, end, i);
+            else
+                waiting = multiply_some(p, step, end, waiting, (rows + i) / turns);
+        }
     }
 }
 
