@@ -7,6 +7,7 @@
 enum { LEVEL1_FLOATS = 8192 };
 enum { FEW_THREADS = 4 };
 enum { STRIP_ROWS = 24, FEW_ROWS = 16, MANY_ROWS = 192, MANY_COLUMNS = 192 };
+enum { TALL = 16 }; /* rows for each column */
 
 /* With more rows, b is read often enough to repay a copy. The second is for a b that streams. */
 enum { MOST_ROWS_IN_PLACE = 8, MOST_STREAMING_ROWS = 12 };
@@ -105,9 +106,12 @@ static void size_for_caches(clf_matrix *m) {
             depth = clf_min(depth, clf_max(s->depth / (4 * m->cpu->device.threads), 1024));
     } else if (!m->stages[CLF_B] && b_step > panel && b_step * s->depth > level2) {
         /* A large b in place is read a few rows at a time, as they compete for the cache's sets and
-         * for the processor's prefetcher. */
-        depth = rows <= 2 ? 32 : rows <= FEW_ROWS ? 16 : 64;
-        room = rows <= 2 ? level2 : rows <= FEW_ROWS ? 4 * LEVEL1_FLOATS : level2 / 8;
+         * for the processor's prefetcher. A weight gradient's is one long run of short rows, and is
+         * better fetched a step ahead. */
+        bool is_one_run = m->choice.splits && b_step == columns && s->depth > TALL * columns;
+        bool is_shallow = rows <= FEW_ROWS && !is_one_run;
+        depth = rows <= 2 ? 32 : is_shallow ? 16 : 64;
+        room = rows <= 2 ? level2 : is_shallow ? 4 * LEVEL1_FLOATS : level2 / 8;
     } else if (!m->stages[CLF_B] && b_step % 256 == 0) {
         depth = 64; /* its rows fall into the same few sets of the cache */
     } else if (m->copies_in_passing && rows <= FEW_ROWS) {

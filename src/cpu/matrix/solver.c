@@ -242,7 +242,7 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
 const clf_solver clf_cpu_matrix_solver = {
     .name = "matrix",
     .family = "direct",
-    .version = 2,
+    .version = 3,
     .config_names = {"inner", "transpose", "copy", "split"},
     .config_words = {"outer products|dot products", "|the result transposed", "|b copied to panels",
                      "|threads share the sum"},
