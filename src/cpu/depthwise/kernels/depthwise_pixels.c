@@ -1,8 +1,8 @@
-/* A depthwise filter of few taps takes one whole pixel after another, as they lie in memory. That
- * suits AVX2, whose vectors are half a line: sliding along a row meets each line twice. */
+/* A depthwise filter of few taps takes one whole pixel after another, as they lie in memory, where
+ * the processor's prefetcher can follow. */
 #include "cpu/depthwise/kernels/common.h"
 
-#ifdef CLF_ISA_avx2
+#if defined(CLF_ISA_avx2) || defined(CLF_ISA_avx512)
 
 enum { MOST_VECTORS = 8 };
 

@@ -56,6 +56,8 @@ static void overlay_depthwise(clf_kernels *k) {
 #ifdef CLF_ISA_avx2
     k->depthwise_3x3_planes = CLF_KERNEL(depthwise_3x3_strips);
     k->depthwise_3x3_planes_gradient = CLF_KERNEL(depthwise_3x3_strips_gradient);
+#endif
+#if defined(CLF_ISA_avx2) || defined(CLF_ISA_avx512)
     k->depthwise_pixels = CLF_KERNEL(depthwise_pixels);
 #endif
     if (LANES / CLF_LEAST_GROUPING_LANES > 0) {
