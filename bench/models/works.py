@@ -205,11 +205,11 @@ def matmul(_: bool) -> Work:
 
 _ON_GPU = (vae, vae_tf32, wan, hunyuan, hifigan, unet, resnet, training, unet3d, mobilenet, tiny)
 _ON_CPU = (vae, unet, resnet, training, tiny, matmul)
-_WITH_AMX = (vae_bf16, resnet_bf16)
+_WITH_BF16 = (vae_bf16, resnet_bf16)
 WORKS: dict[str, Callable[[bool], Work]] = {
-    make.__name__: make for make in (*_ON_GPU, *_ON_CPU, *_WITH_AMX)
+    make.__name__: make for make in (*_ON_GPU, *_ON_CPU, *_WITH_BF16)
 }
 USUAL = {
     "cuda": [make.__name__ for make in _ON_GPU],
-    "cpu": [make.__name__ for make in _ON_CPU + _WITH_AMX * torch.cpu._is_amx_tile_supported()],
+    "cpu": [make.__name__ for make in _ON_CPU + _WITH_BF16 * torch.cpu._is_avx512_bf16_supported()],
 }
