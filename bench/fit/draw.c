@@ -38,8 +38,10 @@ static int log_uniform(drawing *d, int low, int high) {
 
 /* Mostly a small multiple of a power of two, as designers choose them. */
 static int draw_width(drawing *d) {
-    if (one_in(d, 6))
+    if (one_in(d, 8))
         return log_uniform(d, 4, 1200);
+    if (one_in(d, 5)) /* scaled from another model's, and rounded */
+        return 8 * log_uniform(d, 1, 256);
     int multiple = PICK(d, 4, 4, 4, 5, 6, 6, 7);
     return multiple << between(d, 2, 8);
 }

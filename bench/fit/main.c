@@ -13,14 +13,15 @@
 
 static const char usage[] =
     "usage: fit_costs measure [--device D] [--threads N] [--problems N] [--seconds S] [--seed N]\n"
-    "                         [--solvers LIST] [--with TEXT] TIMINGS [WORKLOAD_TO_AVOID...]\n"
+    "                         [--solvers LIST] [--each N] [--with TEXT]\n"
+    "                         TIMINGS [WORKLOAD_TO_AVOID...]\n"
     "       fit_costs fit [--pull P] [--only TEXT] [--write SOURCE_FOLDER] TIMINGS\n";
 
 enum { FEWEST_HELD_OUT = 20, MOST_DRAWS_IN_VAIN = 10000 };
 
 typedef struct settings {
     const char *device, *only, *source, *solvers, *with;
-    double threads, problems, seconds, seed, pull;
+    double threads, problems, seconds, seed, each, pull;
 } settings;
 
 static clf_status write_timings(const settings *s, clf_device *device, const workload *benchmarks,
@@ -35,7 +36,7 @@ static clf_status write_timings(const settings *s, clf_device *device, const wor
         draw_sample(device, (uint64_t)s->seed << 32 | draws, benchmarks, &drawn);
         drawn.problem.solvers = s->solvers;
         if (strstr(drawn.text, s->with))
-            list_contenders(device, &drawn);
+            list_contenders(device, (int)s->each, &drawn);
         in_vain = drawn.count ? 0 : in_vain + 1;
         if (in_vain == MOST_DRAWS_IN_VAIN)
             return clf_fail(CLF_INVALID_ARGUMENT, "--with and --solvers leave nothing to time");
@@ -144,6 +145,7 @@ static bool read_options(int argc, char **argv, settings *s) {
                                             {"problems", required_argument, NULL, 0},
                                             {"seconds", required_argument, NULL, 0},
                                             {"seed", required_argument, NULL, 0},
+                                            {"each", required_argument, NULL, 0},
                                             {"pull", required_argument, NULL, 0},
                                             {"device", required_argument, NULL, 0},
                                             {"only", required_argument, NULL, 0},
@@ -151,8 +153,8 @@ static bool read_options(int argc, char **argv, settings *s) {
                                             {"solvers", required_argument, NULL, 0},
                                             {"with", required_argument, NULL, 0},
                                             {0}};
-    enum { NUMBERS = 5 };
-    double *const numbers[NUMBERS] = {&s->threads, &s->problems, &s->seconds, &s->seed, &s->pull};
+    enum { NUMBERS = 6 };
+    double *const numbers[NUMBERS] = {&s->threads, &s->problems, &s->seconds, &s->seed, &s->each, &s->pull};
     const char **const texts[] = {&s->device, &s->only, &s->source, &s->solvers, &s->with};
     for (int index, found; (found = getopt_long(argc, argv, "", options, &index)) != -1;) {
         if (found != 0)
@@ -173,7 +175,7 @@ static bool read_options(int argc, char **argv, settings *s) {
 
 int main(int argc, char **argv) {
     settings s = {
-        .only = "", .with = "", .problems = 800, .seconds = INFINITY, .seed = 1, .pull = 0.1};
+        .only = "", .with = "", .problems = 800, .seconds = INFINITY, .seed = 1, .each = 5, .pull = 0.1};
     bool is_valid = read_options(argc, argv, &s) && argc - optind >= 2;
     bool measures = is_valid && strcmp(argv[optind], "measure") == 0;
     if (!measures && !(is_valid && strcmp(argv[optind], "fit") == 0 && argc - optind == 2)) {

@@ -10,7 +10,7 @@
 #define HOPELESS 3 /* times the best estimate */
 #define ROUND_SECONDS 1e-3
 
-enum { MOST_OF_A_SOLVER = 5, ROUNDS = 3, MOST_REPEATS = 50 };
+enum { ROUNDS = 3, MOST_REPEATS = 50 };
 
 static const clf_scrutiny scrutiny = {
     .multiply_adds = 100000, .fewest_samples = 16, .most_samples = 64, .scanned_bytes = 16384};
@@ -43,7 +43,7 @@ static void admit(sample *s, timing t) {
     s->timings[s->count++] = t;
 }
 
-void list_contenders(const clf_device *device, sample *s) {
+void list_contenders(const clf_device *device, int most_of_a_solver, sample *s) {
     clf_candidates list;
     clf_clear_candidates(&list, SIZE_MAX);
     clf_ask_solvers(device, &s->problem, false, &list);
@@ -53,7 +53,7 @@ void list_contenders(const clf_device *device, sample *s) {
         clf_clear_candidates(&list, SIZE_MAX);
         if (!clf_is_excluded(*solver, device, s->problem.solvers))
             clf_ask_solver(*solver, device, &s->problem, &list);
-        for (int i = 0; i < list.count && i < MOST_OF_A_SOLVER && list.item[i].seconds <= limit;
+        for (int i = 0; i < list.count && i < most_of_a_solver && list.item[i].seconds <= limit;
              i++)
             admit(s, (timing){*solver, list.item[i].config, list.item[i].seconds});
     }

@@ -4,7 +4,7 @@
 
 /* Lists the candidates that could be the first choice, with their estimates for seconds: each
  * solver's best few, unless they are far behind. */
-void list_contenders(const clf_device *device, sample *s);
+void list_contenders(const clf_device *device, int most_of_a_solver, sample *s);
 
 /* Replaces those estimates with measured times. A wrong result is a failure. */
 clf_status time_contenders(clf_device *device, sample *s);

@@ -3,7 +3,7 @@
 
 #include "machine.h"
 
-enum { MOST_TIMINGS = 16 };
+enum { MOST_TIMINGS = 32 };
 
 typedef struct timing {
     const clf_solver *solver;

@@ -54,7 +54,7 @@ static void draw_timings(const machine *m, size_t count) {
     all.samples = calloc(all.count = count, sizeof(sample));
     for (size_t i = 0; i < count; i++) {
         draw_sample(&all.device.device, i, &(workload){0}, &all.samples[i]);
-        list_contenders(&all.device.device, &all.samples[i]);
+        list_contenders(&all.device.device, 5, &all.samples[i]);
     }
 }
 
@@ -63,7 +63,7 @@ static void draw_timings(const machine *m, size_t count) {
 static void make_up_times(void) {
     clf_random random = {1};
     for (sample *s = all.samples; s < all.samples + all.count; s++) {
-        list_contenders(&all.device.device, s);
+        list_contenders(&all.device.device, 5, s);
         for (timing *t = s->timings; t < s->timings + s->count; t++) {
             bool is_disturbed = s->count > 3 && !is_held_out((size_t)(s - all.samples)) &&
                                 clf_random_between(&random, 1, 30) == 1;
@@ -110,7 +110,7 @@ TEST(regret_is_the_first_choice_over_the_quickest) {
     draw_timings(&cpu, 1);
     sample *s = all.samples;
     assert_ok(sample_pose(s, "n1,c64,20x20,k64,f1", false));
-    list_contenders(&all.device.device, s);
+    list_contenders(&all.device.device, 5, s);
     timing *first = s->timings;
     for (timing *t = s->timings; t < s->timings + s->count; t++)
         first = t->seconds < first->seconds ? t : first;

@@ -13,6 +13,13 @@ DEVICE void copy_box_to_pair(uint32_t to, const clf_tensor_map &map, uint32_t ba
                  : "memory");
 }
 
+// Once all have set theirs up. An ordinary arrival would also wait for a fence on all of memory.
+DEVICE void share_barriers_with_cluster() {
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+    cluster_leave();
+    cluster_wait();
+}
+
 DEVICE void barrier_arrive_in_block(int rank, uint32_t barrier) {
     asm volatile("{.reg .b32 there; mapa.shared::cluster.u32 there, %0, %1;\n"
                  "mbarrier.arrive.shared::cluster.b64 _, [there];}" ::"r"(barrier),

@@ -9,6 +9,9 @@
  * The level 2 cache sets the pace of most such layers. So two blocks may form a pair, whose tiles
  * have the same columns. Each loads half of b for both.
  *
+ * Results leave in chunks of columns. Each warp has a ring of slots for its own, which TMA empties
+ * while the next tile is multiplied.
+ *
  * With channels first, images follow one another along the columns, or in a weight gradient along
  * the depth. Each is rounded up to whole panels. */
 #pragma once
@@ -19,13 +22,14 @@ enum {
     CLF_PRODUCT_PANEL = 64, /* elements in a step, and a warpgroup's rows */
     CLF_PRODUCT_PANEL_BYTES = CLF_PRODUCT_PANEL * CLF_TC_ROW_BYTES,
     CLF_PRODUCT_LOADING_THREADS = 64,
-    CLF_PRODUCT_MOST_ROWS = 128,
-    CLF_PRODUCT_WIDEST_SHARING =
-        128 /* with the most rows, wider tiles leave no registers for a second block */
+    CLF_PRODUCT_WARP_ROWS = 16
 };
 
 #define CLF_PRODUCT_WIDTHS(WIDTH)                                                                  \
     WIDTH(32) WIDTH(64) WIDTH(96) WIDTH(128) WIDTH(160) WIDTH(192) WIDTH(256)
+
+/* That a multiprocessor has registers for, in one block or two. */
+#define CLF_PRODUCT_MOST_ROWS(width) ((width) <= 128 ? 256 : (width) <= 192 ? 192 : 128)
 
 /* The columns in a stored box. Memory takes whole cache lines twice as fast as halves. */
 #define CLF_PRODUCT_CHUNK(width) ((width) % CLF_PRODUCT_PANEL ? 32 : 64)
@@ -39,13 +43,24 @@ typedef struct clf_product_matrix {
     int32_t box_lines, step_bytes; /* TMA is slow to fill lines with zeros, so boxes may be short */
 } clf_product_matrix;
 
+/* In strided backward-data, a row of c is the first pixel of a cell whose others are zero. */
+typedef struct clf_product_cells {
+    clf_tc_strides dx;
+    clf_tc_divisor count[3];
+    int32_t side[3], pixels[3]; /* of a cell, and of dx */
+} clf_product_cells;
+
 typedef struct clf_product {
-    clf_product_matrix a, b, c, residual; /* the last is mapped only if a and b are */
+    clf_product_matrix a, b, c, residual;
+    clf_product_cells cells;
     clf_tc_epilogue epilogue;
     clf_tc_divisor inner_tiles, image_columns;
     int32_t rows_are_inner, bias_by_rows, image_depth, steps, tiles;
     int32_t quarters; /* of a step; fewer than 4 only if it is the only one, and b is transposed */
     int32_t pairs;    /* 1 if blocks form pairs, else 0 */
     int32_t stores_runs; /* a tile has whole rows of c, which follow one another */
-    int32_t rows, stages, stage_bytes, bias_offset, barrier_offset; /* rows: of a tile */
+    int32_t stores_cells;
+    int32_t slots;       /* of a warp; for whole tiles if it stores runs or has a residual */
+    int32_t rows;        /* of a tile */
+    int32_t stages, stage_bytes, slot_offset, bias_offset, barrier_offset;
 } clf_product;

@@ -16,8 +16,9 @@
 
 enum { ROWS, COLUMNS, SHARES, PAIRS }; /* the values of a configuration */
 
-enum { MOST_STAGES = 16, BARRIER_BYTES = 16 * MOST_STAGES, DRIVER_BYTES = 1024, LONGEST = 1 << 30 };
-enum { NARROWEST_PAIR = 128 };
+enum { FEWEST_STAGES = 3, AMPLE_STAGES = 4, MOST_STAGES = 16, MOST_WARPS = 16 };
+enum { BARRIER_BYTES = 16 * MOST_STAGES + 8 * MOST_WARPS, DRIVER_BYTES = 1024 };
+enum { NARROWEST_PAIR = 128, LONGEST = 1 << 30 };
 
 typedef struct state {
     clf_product parameters;
@@ -78,8 +79,35 @@ static bool matrix_of(const layer *l, clf_role role, axis outer, axis inner,
            is_mappable(m->images, m->image_stride);
 }
 
-static const char *describe_product(const clf_problem *p, state *self) {
+/* Turns strided backward-data with channels last into the dense product of its cells. */
+static bool take_cells(clf_problem *p, clf_product_cells *cells) {
+    const clf_epilogue *e = &p->epilogue;
+    if (p->direction != CLF_BACKWARD_DATA || clf_volume(p->filter) > 1 ||
+        clf_volume(p->stride) == 1 || p->x.channel != 1 || p->y.channel != 1 || p->in_channels % 8 != 0 || e->bias ||
+        e->residual || e->activation || !is_mappable(p->batch, p->x.outer))
+        return false;
+    cells->dx = clf_tc_strides_of(&p->x);
+    for (int i = 0; i < CLF_AXES; i++) {
+        if (p->pad[i] != 0 || p->in[i] >= LONGEST || p->stride[i] >= LONGEST ||
+            p->out[i] != clf_ceil_div(p->in[i], p->stride[i]) ||
+            !is_mappable(p->in[i], p->x.axis[i]))
+            return false;
+        cells->count[i] = clf_tc_divisor_of(p->out[i]);
+        cells->side[i] = (int32_t)p->stride[i];
+        cells->pixels[i] = (int32_t)p->in[i];
+    }
+    clf_make_pointwise(p, p->out);
+    p->x.outer = p->in_channels;
+    for (int i = CLF_AXES - 1; i >= 0; p->x.outer *= p->in[i--])
+        p->x.axis[i] = p->x.outer;
+    return true;
+}
+
+static const char *describe_product(const clf_problem *problem, state *self) {
+    clf_product *k = &self->parameters;
+    clf_problem dense = *problem, *p = &dense;
     layer l;
+    k->stores_cells = take_cells(p, &k->cells);
     if (clf_volume(p->filter) > 1 || !layer_of(p, &l))
         return "is only for pointwise layers of one group, with dense images";
     clf_role written = clf_written_role(p);
@@ -87,7 +115,6 @@ static const char *describe_product(const clf_problem *p, state *self) {
     axis column = (depth + 1) % 3, row = (depth + 2) % 3;
     if (l.stride[written][column] != 1)
         column = row, row = (depth + 1) % 3;
-    clf_product *k = &self->parameters;
     self->role[0] = lacking[column];
     self->role[1] = lacking[row];
     self->role[2] = written;
@@ -119,10 +146,27 @@ static void fit_boxes(const clf_product *k, int32_t count, int32_t pairs, clf_pr
     m->step_bytes = (int32_t)boxes * lines * CLF_TC_ROW_BYTES;
 }
 
+/* Slots for two tiles if that leaves stages to spare, and else as many as leave ample stages. */
+static void share_memory(int64_t room, int32_t width, bool stages_whole_tiles, clf_product *k) {
+    int32_t chunks = width / CLF_PRODUCT_CHUNK(width), fewest = stages_whole_tiles ? chunks : 1;
+    int32_t slot_bytes = k->rows * 2 * CLF_PRODUCT_CHUNK(width), bias_bytes = 2 * 2 * width;
+    k->stage_bytes =
+        CLF_TC_ROW_BYTES *
+        (k->rows + (int32_t)clf_round_up(width, k->b.is_transposed ? CLF_PRODUCT_PANEL : 1));
+    room -= bias_bytes + BARRIER_BYTES;
+    k->slots = 2 * chunks;
+    if (room < k->slots * slot_bytes + (AMPLE_STAGES + (k->steps > 2)) * k->stage_bytes)
+        k->slots = (int32_t)clf_max(
+            clf_min((room - AMPLE_STAGES * k->stage_bytes) / slot_bytes, chunks), fewest);
+    k->stages = (int32_t)clf_min((room - k->slots * slot_bytes) / k->stage_bytes, MOST_STAGES);
+    k->slot_offset = k->stages * k->stage_bytes;
+    k->bias_offset = k->slot_offset + k->slots * slot_bytes;
+    k->barrier_offset = k->bias_offset + bias_bytes;
+}
+
 static bool fit_tile(const clf_gpu *gpu, const clf_problem *p, const int32_t *value, state *self) {
-    enum { FEWEST_STAGES = 3 };
     clf_product *k = &self->parameters;
-    int32_t rows = value[ROWS], width = value[COLUMNS], bias_bytes = 2 * 4 * (rows + width);
+    int32_t rows = value[ROWS], width = value[COLUMNS];
     int32_t pairs = k->pairs = value[PAIRS];
     int64_t row_tiles = clf_ceil_div(k->c.lines, rows << pairs),
             column_tiles = clf_ceil_div(self->columns, width);
@@ -130,14 +174,9 @@ static bool fit_tile(const clf_gpu *gpu, const clf_problem *p, const int32_t *va
     k->rows = rows;
     fit_boxes(k, rows, 0, &k->a);
     fit_boxes(k, width, pairs, &k->b);
-    k->stores_runs = !p->epilogue.residual && k->c.images == 1 && k->c.length <= width &&
+    k->stores_runs = !p->epilogue.residual && !k->stores_cells && k->c.images == 1 && k->c.length <= width &&
                      k->c.line_stride == k->c.length && k->c.length % CLF_PRODUCT_PANEL != 0;
-    k->stage_bytes =
-        CLF_TC_ROW_BYTES *
-        (rows + (int32_t)clf_round_up(width, k->b.is_transposed ? CLF_PRODUCT_PANEL : 1));
-    k->stages = (int32_t)clf_min((room - bias_bytes - BARRIER_BYTES) / k->stage_bytes, MOST_STAGES);
-    k->bias_offset = k->stages * k->stage_bytes;
-    k->barrier_offset = k->bias_offset + bias_bytes;
+    share_memory(room, width, k->stores_runs || p->epilogue.residual, k);
     k->inner_tiles = clf_tc_divisor_of(k->rows_are_inner ? row_tiles : column_tiles);
     k->tiles = (int32_t)(row_tiles * column_tiles << pairs);
     /* Blocks that could share do so even while other multiprocessors are idle. */
@@ -176,6 +215,8 @@ static double fetching_cycles(const product_costs *c, const clf_product *k,
 /* For a tile, weighed by how slowly memory takes them. */
 static double stored_bytes(const product_costs *c, const clf_product *k, int32_t width) {
     double bytes = 2.0 * k->rows * (double)clf_min(width, k->c.length);
+    if (k->stores_cells)
+        return bytes * k->cells.side[0] * k->cells.side[1] * k->cells.side[2] * c->stored_cells;
     if (k->stores_runs)
         return bytes * c->stored_run;
     int64_t starts = k->c.lines > 1 ? k->c.line_stride : 0;
@@ -216,7 +257,7 @@ static double seconds_of(const clf_gpu *gpu, const clf_problem *p, const int32_t
 
 static void offer_tile(const clf_gpu *gpu, const clf_problem *p, int32_t rows, int32_t width,
                        state *self, clf_candidates *candidates) {
-    bool may_share = rows < CLF_PRODUCT_MOST_ROWS || width <= CLF_PRODUCT_WIDEST_SHARING;
+    bool may_share = 2 * rows <= CLF_PRODUCT_MOST_ROWS(width);
     for (int32_t shares = 0; shares <= may_share; shares++)
         for (int32_t pairs = 0; pairs <= (width >= NARROWEST_PAIR); pairs++) {
             clf_config config = {{rows, width, shares, pairs}};
@@ -243,9 +284,10 @@ static const char *offer(const clf_device *device, const clf_problem *p,
     obstacle = describe_product(p, &self);
     if (obstacle)
         return obstacle;
-    for (int32_t rows = CLF_PRODUCT_PANEL; rows <= CLF_PRODUCT_MOST_ROWS; rows += CLF_PRODUCT_PANEL)
-        for (size_t i = 0; i < CLF_COUNT(widths) && widths[i] < self.columns + CLF_PRODUCT_PANEL;
-             i++)
+    for (size_t i = 0; i < CLF_COUNT(widths) && widths[i] < self.columns + CLF_PRODUCT_PANEL; i++)
+        for (int32_t rows = CLF_PRODUCT_PANEL; rows <= CLF_PRODUCT_MOST_ROWS(widths[i]) &&
+                                               rows < self.parameters.c.lines + CLF_PRODUCT_PANEL;
+             rows += CLF_PRODUCT_PANEL)
             offer_tile(gpu, p, rows, widths[i], &self, candidates);
     return NULL;
 }
@@ -297,19 +339,19 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
         launch.buffers[3] = operands->tensor[CLF_BIAS];
     CLF_TRY(map_matrix(gpu, launch.buffers[0], 4, CLF_PRODUCT_PANEL, k.a.box_lines, &k.a));
     CLF_TRY(map_matrix(gpu, launch.buffers[1], 4, CLF_PRODUCT_PANEL, k.b.box_lines, &k.b));
-    CLF_TRY(map_matrix(gpu, launch.buffers[2], 5, chunk, 16, &k.c));
+    CLF_TRY(map_matrix(gpu, launch.buffers[2], 5, chunk, CLF_PRODUCT_WARP_ROWS, &k.c));
     k.stores_runs &= k.c.is_mapped;
-    if (plan->problem.epilogue.residual)
+    if (plan->problem.epilogue.residual) {
         launch.buffers[4] = operands->tensor[CLF_RESIDUAL];
-    if (plan->problem.epilogue.residual && k.a.is_mapped && k.b.is_mapped)
-        CLF_TRY(map_matrix(gpu, launch.buffers[4], 5, chunk, CLF_PRODUCT_PANEL, &k.residual));
+        CLF_TRY(map_matrix(gpu, launch.buffers[4], 5, chunk, CLF_PRODUCT_WARP_ROWS, &k.residual));
+    }
     return gpu->ops->launch(gpu, self->kernel, &launch, operands->stream);
 }
 
 const clf_solver clf_wgmma_product_solver = {
     .name = "wgmma-product",
     .family = "tensor-core",
-    .version = 2,
+    .version = 3,
     .config_names = {"rows", "columns", "shares", "pairs"},
     .config_words = {"tiles of # rows", "# columns", "|two blocks to a multiprocessor",
                      "|in pairs"},

@@ -13,6 +13,8 @@ DEVICE void copy_box_to_pair(uint32_t to, const clf_tensor_map &map, uint32_t ba
         copy_box(in_block(rank, to), map, in_block(rank, barrier), a, b, c, d);
 }
 
+DEVICE void share_barriers_with_cluster() { cluster_wait(); }
+
 DEVICE void barrier_arrive_in_block(int rank, uint32_t barrier) {
     barrier_arrive(in_block(rank, barrier));
 }

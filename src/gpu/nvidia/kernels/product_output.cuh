@@ -1,0 +1,235 @@
+// How a warp of product.h's kernel turns its sums into rows of c.
+#pragma once
+
+#include "gpu/nvidia/kernels/epilogue.cuh"
+#include "gpu/nvidia/kernels/hopper_bulk.cuh"
+#include "gpu/nvidia/kernels/product.h"
+
+using E = Element<MATH>;
+
+constexpr int PANEL = CLF_PRODUCT_PANEL, WARP_ROWS = CLF_PRODUCT_WARP_ROWS;
+
+struct Box {
+    int along, line, image;
+};
+
+DEVICE Box box_of_c(const clf_product &p, int row, uint32_t column) {
+    int along = take_digit(column, p.image_columns);
+    return {along, row, int(column)};
+}
+
+// Null outside the matrix.
+template <typename Bits>
+DEVICE Bits *element_at(const clf_product_matrix &m, Bits *data, const Box &box, int along,
+                        int line) {
+    along += box.along, line += box.line;
+    bool exists = along < m.length && line < m.lines && box.image < m.images;
+    return exists ? data + box.image * m.image_stride + line * m.line_stride + along : nullptr;
+}
+
+// Eight channels of a cell. Its zeros go out with its first pixel, so memory gets whole sectors.
+DEVICE void store_cell(const clf_product &p, uint16_t *to, uint32_t cell, uint4 values) {
+    const clf_product_cells &cells = p.cells;
+    int side[3];
+#pragma unroll
+    for (int axis = 2; axis >= 0; axis--) {
+        int first = take_digit(cell, cells.count[axis]) * cells.side[axis];
+        side[axis] = min(cells.side[axis], cells.pixels[axis] - first);
+        to += first * cells.dx.axis[axis];
+    }
+    to += cell * cells.dx.outer;
+#pragma unroll 1
+    for (int d = 0; d < side[0]; d++)
+#pragma unroll 1
+        for (int h = 0; h < side[1]; h++) {
+            uint16_t *pixel = to + d * cells.dx.axis[0] + h * cells.dx.axis[1];
+#pragma unroll 1
+            for (int w = 0; w < side[2]; w++, pixel += cells.dx.axis[2], values = {0, 0, 0, 0}) {
+                const uint32_t words[] = {values.x, values.y, values.z, values.w};
+                if (p.c.is_mapped)
+                    store_global(reinterpret_cast<char *>(pixel), values);
+                else
+#pragma unroll
+                    for (int i = 0; i < 8; i++)
+                        pixel[i] = words[i / 2] >> i % 2 * 16;
+            }
+        }
+}
+
+// The instruction takes only a constant.
+template <int Most = 5> DEVICE void await_stores_but(int pending) {
+    if (Most == 0 || pending >= Most)
+        await_stores<Most>();
+    else
+        await_stores_but<Most ? Most - 1 : 0>(pending);
+}
+
+// A lane asks for its biases before the products, and so need not wait for them.
+template <int Width> struct Biases {
+    uint16_t own[2] = {}; // of its two rows, or of two columns that it fetches for the block
+    uint32_t columns;
+
+    DEVICE Biases(const clf_product &p, const uint16_t *bias, int row, int column, uint32_t room)
+        : columns(room) {
+#pragma unroll
+        for (int i = 0; i < 2; i++) {
+            int index = p.bias_by_rows ? row + lane_index() / 4 + 8 * i
+                                       : column + 2 * int(threadIdx.x) + i;
+            if (bias && index < (p.bias_by_rows ? p.c.lines : p.c.length))
+                own[i] = __ldg(bias + index);
+        }
+    }
+
+    template <int Rows = PANEL> DEVICE void share_columns(const clf_product &p) const {
+        if (Rows == PANEL && threadIdx.x < Width / 2)
+            shared_value<uint32_t>(columns + 4 * threadIdx.x) = own[0] | uint32_t(own[1]) << 16;
+        constexpr bool IS_LAST = Rows == CLF_PRODUCT_MOST_ROWS(Width);
+        if (IS_LAST || p.rows == Rows)
+            sync_first_threads<2 * Rows>();
+        else
+            share_columns<IS_LAST ? Rows : Rows + PANEL>(p);
+    }
+
+    template <int Count>
+    DEVICE void add(const clf_product &p, bool has_bias, int column, float (&v)[Count]) const {
+        float alpha = p.epilogue.alpha;
+        if (has_bias && !p.bias_by_rows) {
+#pragma unroll
+            for (int i = 0; i < Count; i++) {
+                uint32_t pair =
+                    shared_value<uint32_t>(columns + 2 * (column + i / 4 * 8 + lane_index() % 4 * 2));
+                v[i] = alpha * v[i] + E::widen(pair >> i % 2 * 16);
+            }
+        } else if (has_bias || alpha != 1) {
+#pragma unroll
+            for (int i = 0; i < Count; i++)
+                v[i] = alpha * v[i] + E::widen(own[i / 2 % 2]);
+        }
+    }
+};
+
+// A warp's ring of slots. A chunk lies in one, swizzled as TMA takes it, and takes the place of its
+// residual. A run lies across a tile's slots, exactly as in c.
+template <int Width> struct Staging {
+    static constexpr int CHUNK = CLF_PRODUCT_CHUNK(Width), CHUNKS = Width / CHUNK;
+    static constexpr int SLOT_BYTES = WARP_ROWS * 2 * CHUNK;
+
+    uint32_t first, barrier; // the residual's
+    int slot = 0;
+    uint32_t parity = 0;
+
+    DEVICE uint32_t here() const { return first + slot * SLOT_BYTES; }
+
+    static DEVICE uint32_t in_slot(int row, int column) {
+        uint32_t offset = 2 * (row * CHUNK + column);
+        return offset ^ (offset >> 3 & (2 * CHUNK - 16));
+    }
+
+    // Where TMA cannot: pairs a chunk of a tensor that is laid out as c with its places in a slot.
+    template <typename Bits, typename Move>
+    static DEVICE void for_elements(const clf_product &p, Bits *data, const Box &box, uint32_t start,
+                                    Move move) {
+#pragma unroll 1
+        for (int i = lane_index(); i < WARP_ROWS * CHUNK; i += 32)
+            if (Bits *element = element_at(p.c, data, box, i % CHUNK, i / CHUNK))
+                move(*element, shared_value<uint16_t>(start + in_slot(i / CHUNK, i % CHUNK)));
+    }
+
+    DEVICE void fetch_residual(const clf_product &p, const uint16_t *residual, int row,
+                               int column) const {
+        await_stores_but(p.slots - CHUNKS);
+        __syncwarp();
+        if (p.residual.is_mapped && is_chosen_lane())
+            barrier_expect(barrier, CHUNKS * SLOT_BYTES);
+#pragma unroll 1
+        for (int chunk = 0; chunk < CHUNKS; chunk++) {
+            Box box = box_of_c(p, row, column + chunk * CHUNK);
+            uint32_t to = here() + chunk * SLOT_BYTES;
+            if (!p.residual.is_mapped)
+                for_elements(p, residual, box, to, [](uint16_t from, uint16_t &to) { to = from; });
+            else if (is_chosen_lane())
+                load_box(to, p.residual.map, barrier, box.along, box.line, box.image, 0, 0);
+        }
+        __syncwarp();
+    }
+
+    // Of the lane's row of the four 8x8 matrices that start `column` into a chunk.
+    DEVICE uint32_t place(const clf_product &p, int chunk, int column) const {
+        int lane = lane_index();
+        if (!p.stores_runs)
+            return (here() + in_slot(lane % 16, lane / 16 * 8)) ^ 2 * column;
+        // Columns past the end of a run go to the spare room after it.
+        column += chunk * CHUNK + lane / 16 * 8;
+        return here() + (column < p.c.length ? 2 * (lane % 16 * p.c.length + column)
+                                             : CHUNKS * SLOT_BYTES - 16 * (32 - lane));
+    }
+
+    DEVICE void send(const clf_product &p, uint16_t *c, const Box &box) {
+        fence_async_proxy();
+        __syncwarp();
+        if (p.stores_cells) {
+#pragma unroll 1
+            for (int i = 8 * lane_index(); i < WARP_ROWS * CHUNK; i += 8 * 32)
+                if (int cell = box.line + i / CHUNK, column = box.along + i % CHUNK;
+                    cell < p.c.lines && column < p.c.length)
+                    store_cell(p, c + column, cell,
+                               shared_value<uint4>(here() + in_slot(i / CHUNK, i % CHUNK)));
+        } else if (!p.c.is_mapped) {
+            for_elements(p, c, box, here(), [](uint16_t &to, uint16_t from) { to = from; });
+        } else if (is_chosen_lane()) {
+            if (!p.stores_runs)
+                store_box(p.c.map, here(), box.along, box.line, box.image, 0, 0);
+            else if (int rows = min(p.c.lines - box.line, WARP_ROWS); rows > 0)
+                store_run(c + box.line * p.c.line_stride, here(), 2 * rows * p.c.length);
+            commit_stores();
+        }
+        slot += p.stores_runs ? CHUNKS : 1;
+        slot = slot == p.slots ? 0 : slot;
+    }
+
+    DEVICE void add_residual(const clf_product &p, float (&v)[CHUNK / 2]) const {
+#pragma unroll
+        for (int column = 0; column < CHUNK; column += 16) {
+            uint32_t pairs[4];
+            load_matrices(place(p, 0, column), pairs);
+#pragma unroll
+            for (int i = 0; i < 8; i++)
+                v[column / 2 + i] +=
+                    p.epilogue.residual_scale * E::widen(pairs[i / 2] >> i % 2 * 16);
+        }
+    }
+
+    DEVICE void finish(const clf_product &p, uint16_t *c, const Biases<Width> &biases,
+                       bool has_bias, bool has_residual, int row, int column,
+                       const float (&sums)[Width / 2]) {
+        if (has_residual && p.residual.is_mapped) {
+            barrier_wait(barrier, parity);
+            parity ^= 1;
+        }
+#pragma unroll
+        for (int chunk = 0; chunk < CHUNKS; chunk++) {
+            float v[CHUNK / 2];
+#pragma unroll
+            for (int i = 0; i < CHUNK / 2; i++)
+                v[i] = sums[chunk * CHUNK / 2 + i];
+            biases.add(p, has_bias, chunk * CHUNK, v);
+            if (has_residual)
+                add_residual(p, v);
+            activate_briefly(p.epilogue, v);
+            if (chunk == 0 || !p.stores_runs)
+                await_stores_but((p.stores_runs ? p.slots / CHUNKS : p.slots) - 1);
+            __syncwarp();
+#pragma unroll
+            for (int at = 0; at < CHUNK / 2; at += 8) {
+                uint32_t pairs[4];
+#pragma unroll
+                for (int i = 0; i < 4; i++)
+                    pairs[i] = E::narrow_pair(v[at + 2 * i], v[at + 2 * i + 1]);
+                store_matrices<false>(place(p, chunk, 2 * at), pairs);
+            }
+            if (chunk == CHUNKS - 1 || !p.stores_runs)
+                send(p, c, box_of_c(p, row, column + chunk * CHUNK));
+        }
+        __syncwarp();
+    }
+};
