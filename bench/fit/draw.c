@@ -12,6 +12,7 @@
 /* At the device's peak rates. */
 #define LEAST_SECONDS 2e-6
 #define MOST_SECONDS 3e-3
+#define MOST_GPU_SECONDS 2e-4
 #define MOST_BYTES 4e8
 
 #define PICK(d, ...) pick(d, (const int[]){__VA_ARGS__}, CLF_COUNT(((const int[]){__VA_ARGS__})))
@@ -151,7 +152,8 @@ static bool is_wanted(const clf_device *device, const workload *benchmarks, cons
     double seconds =
         fmax(clf_problem_flops(p) / (has_matrix_units ? device->matrix_flops : device->peak_flops),
              bytes / device->bytes_per_second);
-    if (seconds < LEAST_SECONDS || seconds > MOST_SECONDS || bytes > MOST_BYTES)
+    double most = device->solvers == clf_gpu_solvers ? MOST_GPU_SECONDS : MOST_SECONDS;
+    if (seconds < LEAST_SECONDS || seconds > most || bytes > MOST_BYTES)
         return false;
     for (size_t i = 0; i < benchmarks->count; i++) {
         clf_problem other;

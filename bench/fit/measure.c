@@ -8,9 +8,8 @@
 #include <string.h>
 
 #define HOPELESS 3 /* times the best estimate */
-#define ROUND_SECONDS 1e-3
 
-enum { ROUNDS = 3, MOST_REPEATS = 50 };
+enum { MOST_REPEATS = 50 };
 
 static const clf_scrutiny scrutiny = {
     .multiply_adds = 100000, .fewest_samples = 16, .most_samples = 64, .scanned_bytes = 16384};
@@ -70,12 +69,15 @@ static clf_status time_plan(clf_test_tensors *test, const clf_plan *plan, double
     if (!(error <= 3 * clf_error_bound(&test->problem)))
         return clf_fail(CLF_DEVICE_ERROR, "%s %s gives a wrong result",
                         plan->candidate.solver->name, plan->config_text);
+    /* A GPU has nothing else to do. */
+    bool is_steady = test->device->solvers == clf_gpu_solvers;
+    double round_seconds = is_steady ? 2e-4 : 1e-3;
     *best = INFINITY;
-    for (int round = 0, repeats = 1; round <= ROUNDS; round++) {
+    for (int round = 0, repeats = 1; round <= (is_steady ? 1 : 3); round++) {
         double seconds;
         CLF_TRY(clf_test_time(test, repeats, &seconds));
         *best = fmin(*best, seconds);
-        repeats = (int)fmin(ceil(ROUND_SECONDS / *best), MOST_REPEATS);
+        repeats = (int)fmin(ceil(round_seconds / *best), MOST_REPEATS);
     }
     return CLF_OK;
 }

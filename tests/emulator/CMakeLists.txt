@@ -187,6 +187,11 @@ cliffless_test(emulated_product LABELS emulated
 file(STRINGS ../cuda/product_pairs.txt pairs)
 cliffless_test(emulated_product_pairs LABELS emulated
                COMMAND ${run} --solver wgmma-product --with pairs=1 --repeats 2 ${pairs})
+file(STRINGS ../cuda/product_windows.txt windows)
+cliffless_test(emulated_product_windows LABELS emulated
+               COMMAND ${run} --solver wgmma-product --configs 3 --repeats 2 ${windows})
+file(STRINGS product_keeps.txt keeps)
+cliffless_test(emulated_product_keeps LABELS emulated COMMAND ${run} --solver wgmma-product --with keeps=1 ${keeps})
 cliffless_test(emulated_gradient_folded_taps LABELS emulated COMMAND ${run} --solver wgmma-gradient --configs 3
                n2,c32,4x6x8,k24,f2,s2,fp16,nhwc,bwd-weights n2,c8,9x11,k24,f3,bf16,nhwc,bwd-weights
                n2,c16,9x12,k24,f2,s2,tf32,nhwc,bwd-weights,beta=0.5)

@@ -73,7 +73,7 @@ bool clf_can_map_windows(const clf_problem *p) {
     return p->groups == 1 && clf_tma_takes(p->batch, p->x.outer);
 }
 
-static clf_mapping window_mapping(const clf_problem *p, int positions) {
+clf_mapping clf_window_mapping(const clf_problem *p, int positions) {
     uint32_t rank = has_depth(p) ? 5 : 4;
     clf_map_axis axes[5] = {{p->in_channels, 1, clf_row_elements(p)},
                             {p->in[2], p->x.axis[2], positions},
@@ -117,7 +117,7 @@ static clf_mapping input_mapping(const clf_problem *p, const clf_tc_tiling *t, i
     if (load == CLF_TC_TMA_ROWS)
         return row_mapping(p, t);
     if (load == CLF_TC_TMA_WINDOWS)
-        return window_mapping(p, positions);
+        return clf_window_mapping(p, positions);
     if (load == CLF_TC_PLANES)
         return clf_mapping_of(
             clf_tc_math_of(p), (int64_t[]){p->in[2], p->in_channels, p->batch, p->groups},

@@ -40,7 +40,9 @@ clf_status clf_encode_map(const clf_gpu *gpu, const clf_mapping *mapping, void *
 /* Whether CLF_TC_TMA_WINDOWS can load an x that CLF_TC_COPY can. */
 bool clf_can_map_windows(const clf_problem *problem);
 
-/* The same for CLF_TC_TMA_ROWS. */
+clf_mapping clf_window_mapping(const clf_problem *problem, int positions);
+
+/* Whether CLF_TC_TMA_ROWS can load such an x. */
 bool clf_can_map_rows(const clf_problem *problem, const clf_tc_tiling *tiling);
 
 /* What a plan keeps in order to load x from any pointer. */

@@ -19,42 +19,87 @@ DEVICE void release(const clf_product &p, uint32_t barrier) {
         barrier_arrive_in_block(~blockIdx.x & 1, barrier);
 }
 
+DEVICE void find_tap(const clf_product_grid &grid, uint32_t number, uint16_t (&tap)[3]) {
+#pragma unroll
+    for (int axis = 2; axis >= 0; axis--)
+        tap[axis] = grid.first_tap[axis] + take_digit(number, grid.filter[axis]) * grid.tap_step[axis];
+}
+
+DEVICE void map_windows(const clf_product_grid &grid, const clf_product_matrix &m, const Box &box,
+                        uint32_t to, uint32_t barrier) {
+    Corner corner(grid, box.line);
+    uint16_t tap[3];
+    find_tap(grid, box.image, tap);
+    if (!is_chosen_lane())
+        return;
+    if (grid.is_deep)
+        copy_deep_windows(to, m.map, barrier, box.along, corner.at, corner.image, tap);
+    else
+        copy_windows(to, m.map, barrier, box.along, corner.at[2], corner.at[1], corner.image, tap[2],
+                     tap[1]);
+}
+
+// Null in the padding.
+DEVICE const uint16_t *in_window(const clf_product_grid &grid, const clf_product_matrix &m,
+                                 const uint16_t *data, const Box &element) {
+    Corner pixel(grid, element.line);
+    uint16_t tap[3];
+    find_tap(grid, element.image, tap);
+    bool exists = element.along < m.length && element.line < m.lines;
+#pragma unroll
+    for (int axis = 0; axis < 3; axis++)
+        exists &= uint32_t(pixel.at[axis] += tap[axis]) < grid.pixels[axis];
+    return exists ? data + pixel.offset(grid.tensor) + element.along : nullptr;
+}
+
+// For a pointer that TMA cannot take.
+DEVICE void copy_elements(const clf_product_grid &grid, const clf_product_matrix &m,
+                          const uint16_t *data, const Box &box, int lines, uint32_t to) {
+#pragma unroll 2
+    for (int i = lane_index(); i < lines * PANEL; i += 32) {
+        Box own = {box.along + i % PANEL, box.line + i / PANEL, box.image};
+        const uint16_t *from =
+            m.is_windows ? in_window(grid, m, data, own) : element_at(m, data, own, 0, 0);
+        shared_value<uint16_t>(to + swizzled(i / PANEL, i / 8) + i % 8 * 2) = from ? __ldg(from) : 0;
+    }
+}
+
+DEVICE uint32_t place_of(const clf_product_matrix &m, uint32_t shared, int step, const Ring &ring) {
+    return shared + m.offset + (m.is_kept ? step : ring.stage) * m.room;
+}
+
 // One warp brings a, and another b. Its loop sets the pace of small tiles, so it only counts.
 template <int Width, bool IsB, bool Mapped>
 DEVICE void produce(const clf_product &p, const uint16_t *data, uint32_t shared, Ring ring) {
     const clf_product_matrix &m = IsB ? p.b : p.a;
     int skipped = (blockIdx.x & 1) * m.box_lines; // of those that a pair shares
-    int count = IsB ? Width : p.rows, a_bytes = p.rows * CLF_TC_ROW_BYTES;
+    int count = IsB ? Width : p.rows;
     auto copy = [&](uint32_t to, const Box &box, int lines) {
-        if constexpr (Mapped) {
-            if (!is_chosen_lane())
-                return;
-            if (IsB && p.pairs)
-                copy_box_to_pair(to + skipped * CLF_TC_ROW_BYTES, m.map, ring.full(), box.along,
-                                 box.line + skipped, box.image, 0);
-            else
-                copy_box(to, m.map, ring.full(), box.along, box.line, box.image, 0);
-        } else {
-#pragma unroll 8
-            for (int i = lane_index(); i < lines * PANEL; i += 32) {
-                const uint16_t *from = element_at(m, data, box, i % PANEL, i / PANEL);
-                shared_value<uint16_t>(to + swizzled(i / PANEL, i / 8) + i % 8 * 2) =
-                    from ? __ldg(from) : 0;
-            }
-        }
+        if constexpr (!Mapped)
+            return copy_elements(p.grid, m, data, box, lines, to);
+        if (m.is_windows)
+            return map_windows(p.grid, m, box, to, ring.full());
+        if (!is_chosen_lane())
+            return;
+        if (IsB && p.pairs)
+            copy_box_to_pair(to + skipped * CLF_TC_ROW_BYTES, m.map, ring.full(), box.along,
+                             box.line + skipped, box.image, 0);
+        else
+            copy_box(to, m.map, ring.full(), box.along, box.line, box.image, 0);
     };
 #pragma unroll 1
     for (int index = blockIdx.x; index < p.tiles; index += gridDim.x) {
         Box tile = tile_at<Width>(p, index);
         Box first = box_of_c(p, 0, IsB ? tile.along : 0);
         first.along += IsB ? 0 : tile.line;
+        bool loads = !m.is_kept || index == blockIdx.x;
 #pragma unroll 1
         for (int step = 0, depth = 0; step < p.steps; step++, ring.advance(p.stages)) {
-            uint32_t to = shared + ring.stage * p.stage_bytes + IsB * a_bytes;
+            uint32_t to = place_of(m, shared, step, ring);
             ring.await_empty();
             if (Mapped && is_chosen_lane())
-                barrier_expect(ring.full(), m.step_bytes);
-            if (m.is_transposed) {
+                barrier_expect(ring.full(), loads ? m.step_bytes : 0);
+            if (loads && m.is_transposed) {
                 Box box = {first.along, depth, first.image};
 #pragma unroll 1
                 for (int done = 0; done < count; done += PANEL, to += PANEL_BYTES) {
@@ -62,7 +107,7 @@ DEVICE void produce(const clf_product &p, const uint16_t *data, uint32_t shared,
                     if ((box.along += PANEL) == p.image_columns.value && IsB)
                         box.along = 0, box.image++;
                 }
-            } else {
+            } else if (loads) {
                 copy(to, {depth, first.along, first.image}, count);
             }
             if ((depth += PANEL) == p.image_depth)
@@ -90,14 +135,15 @@ DEVICE void multiply(const clf_product &p, uint32_t shared, int warpgroup,
     uint32_t held = 0;
 #pragma unroll 1
     for (int step = 0; step < p.steps; step++, ring.advance(p.stages)) {
-        uint32_t stage = shared + ring.stage * p.stage_bytes;
+        uint32_t a = place_of(p.a, shared, step, ring) + warpgroup * PANEL_BYTES;
+        uint32_t b = place_of(p.b, shared, step, ring);
         ring.await_full();
         wgmma_fence();
 #pragma unroll
         for (int quarter = 0; quarter < Quarters; quarter++)
             wide_wgmma_shared<MATH, Width, TransposeA, TransposeB>(
-                sums[0], describe(TransposeA, stage + warpgroup * PANEL_BYTES, quarter),
-                describe(TransposeB, stage + p.rows * CLF_TC_ROW_BYTES, quarter));
+                sums[0], describe(TransposeA, a, quarter),
+                describe(TransposeB, b, quarter));
         wgmma_commit();
         wgmma_wait<1>();
         if (held)

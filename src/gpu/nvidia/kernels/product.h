@@ -1,4 +1,4 @@
-/* A pointwise layer in any direction, as one matrix product that TMA feeds. Shared by C and CUDA.
+/* A layer in any direction, as one matrix product that TMA feeds. Shared by C and CUDA.
  *
  *     c[row][column] = the sum over the depth of a[row][depth] * b[column][depth]
  *
@@ -6,14 +6,15 @@
  * rows of its tiles, and a warp to load each operand. It does little else, so it starts and ends
  * quickly.
  *
- * The level 2 cache sets the pace of most such layers. So two blocks may form a pair, whose tiles
- * have the same columns. Each loads half of b for both.
+ * Loads are saved in two ways. Two blocks may form a pair, whose tiles have the same columns, and
+ * each loads half of b for both. And a block whose tiles all have one operand in common may keep it.
  *
  * Results leave in chunks of columns. Each warp has a ring of slots for its own, which TMA empties
  * while the next tile is multiplied.
  *
  * With channels first, images follow one another along the columns, or in a weight gradient along
- * the depth. Each is rounded up to whole panels. */
+ * the depth. Each is rounded up to whole panels. With channels last, a filter's taps take the part
+ * of images, and each has its own matrix of the pixels that it meets: the windows. */
 #pragma once
 
 #include "gpu/nvidia/kernels/parameters.h"
@@ -39,28 +40,32 @@ typedef struct clf_product_matrix {
     clf_tensor_map map;
     int64_t line_stride, image_stride;
     int32_t length, lines, images;
-    int32_t is_transposed, is_mapped;
+    int32_t is_transposed, is_mapped, is_windows, is_kept;
     int32_t box_lines, step_bytes; /* TMA is slow to fill lines with zeros, so boxes may be short */
+    int32_t offset, room; /* in shared memory: of the first step or stage, and for each */
 } clf_product_matrix;
 
-/* In strided backward-data, a row of c is the first pixel of a cell whose others are zero. */
-typedef struct clf_product_cells {
-    clf_tc_strides dx;
-    clf_tc_divisor count[3];
-    int32_t side[3], pixels[3]; /* of a cell, and of dx */
-} clf_product_cells;
+/* The tensor whose pixels are not simply the lines of its matrix. A line is then a window, or in
+ * strided backward-data a cell, whose pixels after the first are zero. */
+typedef struct clf_product_grid {
+    clf_tc_strides tensor;
+    clf_tc_divisor lines[3], filter[3];
+    int32_t pixels[3], stride[3], pad[3];
+    int32_t first_tap[3], tap_step[3]; /* within a window */
+    int32_t is_deep;                   /* its map has three spatial axes */
+} clf_product_grid;
 
 typedef struct clf_product {
     clf_product_matrix a, b, c, residual;
-    clf_product_cells cells;
+    clf_product_grid grid;
     clf_tc_epilogue epilogue;
     clf_tc_divisor inner_tiles, image_columns;
     int32_t rows_are_inner, bias_by_rows, image_depth, steps, tiles;
-    int32_t quarters; /* of a step; fewer than 4 only if it is the only one, and b is transposed */
+    int32_t quarters; /* of a step; fewer than 4 only if it is an image's only one, and b is transposed */
     int32_t pairs;    /* 1 if blocks form pairs, else 0 */
     int32_t stores_runs; /* a tile has whole rows of c, which follow one another */
     int32_t stores_cells;
     int32_t slots;       /* of a warp; for whole tiles if it stores runs or has a residual */
     int32_t rows;        /* of a tile */
-    int32_t stages, stage_bytes, slot_offset, bias_offset, barrier_offset;
+    int32_t stages, slot_offset, bias_offset, barrier_offset;
 } clf_product;

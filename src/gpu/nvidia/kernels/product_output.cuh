@@ -27,24 +27,38 @@ DEVICE Bits *element_at(const clf_product_matrix &m, Bits *data, const Box &box,
     return exists ? data + box.image * m.image_stride + line * m.line_stride + along : nullptr;
 }
 
+// Where a line of the grid starts.
+struct Corner {
+    int at[3], image;
+
+    DEVICE Corner(const clf_product_grid &grid, uint32_t line) {
+#pragma unroll
+        for (int axis = 2; axis >= 0; axis--)
+            at[axis] = take_digit(line, grid.lines[axis]) * grid.stride[axis] - grid.pad[axis];
+        image = line;
+    }
+
+    DEVICE int64_t offset(const clf_tc_strides &s) const {
+        return image * s.outer + at[0] * s.axis[0] + at[1] * s.axis[1] + at[2] * s.axis[2];
+    }
+};
+
 // Eight channels of a cell. Its zeros go out with its first pixel, so memory gets whole sectors.
 DEVICE void store_cell(const clf_product &p, uint16_t *to, uint32_t cell, uint4 values) {
-    const clf_product_cells &cells = p.cells;
+    const clf_tc_strides &dx = p.grid.tensor;
+    Corner corner(p.grid, cell);
     int side[3];
 #pragma unroll
-    for (int axis = 2; axis >= 0; axis--) {
-        int first = take_digit(cell, cells.count[axis]) * cells.side[axis];
-        side[axis] = min(cells.side[axis], cells.pixels[axis] - first);
-        to += first * cells.dx.axis[axis];
-    }
-    to += cell * cells.dx.outer;
+    for (int axis = 0; axis < 3; axis++)
+        side[axis] = min(p.grid.stride[axis], p.grid.pixels[axis] - corner.at[axis]);
+    to += corner.offset(dx);
 #pragma unroll 1
     for (int d = 0; d < side[0]; d++)
 #pragma unroll 1
         for (int h = 0; h < side[1]; h++) {
-            uint16_t *pixel = to + d * cells.dx.axis[0] + h * cells.dx.axis[1];
+            uint16_t *pixel = to + d * dx.axis[0] + h * dx.axis[1];
 #pragma unroll 1
-            for (int w = 0; w < side[2]; w++, pixel += cells.dx.axis[2], values = {0, 0, 0, 0}) {
+            for (int w = 0; w < side[2]; w++, pixel += dx.axis[2], values = {0, 0, 0, 0}) {
                 const uint32_t words[] = {values.x, values.y, values.z, values.w};
                 if (p.c.is_mapped)
                     store_global(reinterpret_cast<char *>(pixel), values);
