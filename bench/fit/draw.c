@@ -12,7 +12,7 @@
 /* At the device's peak rates. */
 #define LEAST_SECONDS 2e-6
 #define MOST_SECONDS 3e-3
-#define MOST_GPU_SECONDS 2e-4
+#define MOST_GPU_SECONDS 3e-4
 #define MOST_BYTES 4e8
 
 #define PICK(d, ...) pick(d, (const int[]){__VA_ARGS__}, CLF_COUNT(((const int[]){__VA_ARGS__})))
@@ -68,6 +68,8 @@ static void draw_input(drawing *d, int rank) {
     if (rank == 3)
         say(d, "%dx", log_uniform(d, 2, 32));
     int side = rank == 1 ? log_uniform(d, 50, 50000) : log_uniform(d, 5, d->for_gpu ? 1024 : 320);
+    if (side > 16 && one_in(d, 2)) /* to be halved again and again */
+        side = (int)clf_round_up(side, side > 64 ? 32 : 8);
     if (rank > 1)
         say(d, "%dx", one_in(d, 3) ? side * 3 / 4 : side);
     say(d, "%d", side);

@@ -141,20 +141,16 @@ static clf_status fit(const settings *s, const char *path) {
 }
 
 static bool read_options(int argc, char **argv, settings *s) {
-    static const struct option options[] = {{"threads", required_argument, NULL, 0},
-                                            {"problems", required_argument, NULL, 0},
-                                            {"seconds", required_argument, NULL, 0},
-                                            {"seed", required_argument, NULL, 0},
-                                            {"each", required_argument, NULL, 0},
-                                            {"pull", required_argument, NULL, 0},
-                                            {"device", required_argument, NULL, 0},
-                                            {"only", required_argument, NULL, 0},
-                                            {"write", required_argument, NULL, 0},
-                                            {"solvers", required_argument, NULL, 0},
-                                            {"with", required_argument, NULL, 0},
-                                            {0}};
+    static const struct option options[] = {
+        {"threads", required_argument, NULL, 0}, {"problems", required_argument, NULL, 0},
+        {"seconds", required_argument, NULL, 0}, {"seed", required_argument, NULL, 0},
+        {"each", required_argument, NULL, 0},    {"pull", required_argument, NULL, 0},
+        {"device", required_argument, NULL, 0},  {"only", required_argument, NULL, 0},
+        {"write", required_argument, NULL, 0},   {"solvers", required_argument, NULL, 0},
+        {"with", required_argument, NULL, 0},    {0}};
     enum { NUMBERS = 6 };
-    double *const numbers[NUMBERS] = {&s->threads, &s->problems, &s->seconds, &s->seed, &s->each, &s->pull};
+    double *const numbers[NUMBERS] = {&s->threads, &s->problems, &s->seconds,
+                                      &s->seed,    &s->each,     &s->pull};
     const char **const texts[] = {&s->device, &s->only, &s->source, &s->solvers, &s->with};
     for (int index, found; (found = getopt_long(argc, argv, "", options, &index)) != -1;) {
         if (found != 0)
@@ -174,8 +170,13 @@ static bool read_options(int argc, char **argv, settings *s) {
 }
 
 int main(int argc, char **argv) {
-    settings s = {
-        .only = "", .with = "", .problems = 800, .seconds = INFINITY, .seed = 1, .each = 5, .pull = 0.1};
+    settings s = {.only = "",
+                  .with = "",
+                  .problems = 800,
+                  .seconds = INFINITY,
+                  .seed = 1,
+                  .each = 5,
+                  .pull = 0.1};
     bool is_valid = read_options(argc, argv, &s) && argc - optind >= 2;
     bool measures = is_valid && strcmp(argv[optind], "measure") == 0;
     if (!measures && !(is_valid && strcmp(argv[optind], "fit") == 0 && argc - optind == 2)) {

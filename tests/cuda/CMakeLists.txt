@@ -5,7 +5,7 @@ cliffless_test(cuda_guest COMMAND cuda_guest LABELS gpu)
 # Random problems seldom reach the large tiles or every load, so these try all candidates.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS problems.txt halo_gradient.txt
              bands.txt halved.txt sliced.txt small.txt thin.txt product.txt product_pairs.txt
-             product_windows.txt)
+             product_splits.txt product_windows.txt)
 file(STRINGS problems.txt shapes)
 foreach(type fp16 bf16 tf32 fp32)
     list(TRANSFORM shapes APPEND ,${type},nchw OUTPUT_VARIABLE first)
@@ -72,10 +72,13 @@ cliffless_test(cuda_product_pairs LABELS gpu COMMAND ${every_config} --solver wg
 file(STRINGS product_windows.txt windows)
 cliffless_test(cuda_product_windows LABELS gpu COMMAND ${every_config} --solver wgmma-product ${windows}
                n8,c72,33x31,k136,f3,p1,fp16,nhwc,bias n5,c136,14x14,k200,f3,s2,p1,bf16,nhwc,bwd-weights)
+file(STRINGS product_splits.txt splits)
+cliffless_test(cuda_product_splits LABELS gpu COMMAND ${every_config} --solver wgmma-product --with splits=2 ${splits})
 # A card has too many multiprocessors to keep anything for the emulator's list.
-cliffless_test(cuda_product_keeps LABELS gpu COMMAND ${every_config} --solver wgmma-product --with keeps=1
-               n8,c72,72x72,k72,f1,fp16,nhwc,bias,residual n8,c40,72x72,k24,f1,bf16,nhwc,bwd-data
-               n8,c136,64x64,k136,f1,fp16,bias,relu n8,c16,70x75,k16,f3,p1,bf16,nhwc)
+cliffless_test(cuda_product_keeps LABELS gpu
+               COMMAND conformance --device cuda --configs 8 --solver wgmma-product --with keeps=1
+               n4,c72,72x72,k72,f1,fp16,nhwc,bias,residual n8,c40,72x72,k24,f1,bf16,nhwc,bwd-data
+               n4,c136,64x64,k136,f1,fp16,bias,relu n8,c16,70x75,k16,f3,p1,bf16,nhwc)
 
 if(CLIFFLESS_WITH_CUDA AND TARGET cliffless_cudnn)
     add_executable(plan_layers plan_layers.c)

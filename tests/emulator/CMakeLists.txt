@@ -192,6 +192,9 @@ cliffless_test(emulated_product_windows LABELS emulated
                COMMAND ${run} --solver wgmma-product --configs 3 --repeats 2 ${windows})
 file(STRINGS product_keeps.txt keeps)
 cliffless_test(emulated_product_keeps LABELS emulated COMMAND ${run} --solver wgmma-product --with keeps=1 ${keeps})
+file(STRINGS ../cuda/product_splits.txt splits)
+cliffless_test(emulated_product_splits LABELS emulated
+               COMMAND ${run} --solver wgmma-product --with splits=2 --configs 4 ${splits})
 cliffless_test(emulated_gradient_folded_taps LABELS emulated COMMAND ${run} --solver wgmma-gradient --configs 3
                n2,c32,4x6x8,k24,f2,s2,fp16,nhwc,bwd-weights n2,c8,9x11,k24,f3,bf16,nhwc,bwd-weights
                n2,c16,9x12,k24,f2,s2,tf32,nhwc,bwd-weights,beta=0.5)

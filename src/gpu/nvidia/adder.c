@@ -59,6 +59,7 @@ double clf_adder_seconds(const clf_gpu *gpu, const clf_problem *p, int64_t rows,
     double bytes = filters * (double)rows * (double)splits * sizeof(float);
     double runs =
         filters * (double)(p->in_channels * clf_volume(p->filter)) / run_length_of(p, is_flat);
-    return c->adding_a_run * runs / gpu->device.threads * clf_cycle_seconds(gpu) +
+    return (c->adding_a_run * runs / gpu->device.threads + c->adding_a_split * (double)splits) *
+               clf_cycle_seconds(gpu) +
            c->partial_traffic * clf_moving_seconds(gpu, bytes);
 }

@@ -67,9 +67,15 @@ double clf_crowding(int64_t blocks, int64_t room) {
     return clf_fmin(clf_fmax(2.0 * (double)blocks / (double)room - 1, 0) * 4, 1);
 }
 
+double clf_cold_share(const clf_gpu *gpu, double bytes) {
+    double ratio = bytes / clf_tc_costs_on(gpu)->cached_bytes;
+    return ratio * ratio * ratio / (1 + ratio * ratio * ratio);
+}
+
 double clf_moving_seconds(const clf_gpu *gpu, double bytes) {
     const clf_tc_costs *c = clf_tc_costs_on(gpu);
-    return bytes / gpu->device.bytes_per_second / c->memory_efficiency;
+    double share = c->cached_moving + (1 - c->cached_moving) * clf_cold_share(gpu, bytes);
+    return bytes * share / gpu->device.bytes_per_second / c->memory_efficiency;
 }
 
 double clf_modest_workspace(const clf_problem *p) {

@@ -31,6 +31,9 @@ double clf_fetching_cycles(const clf_gpu *gpu, double bytes, int64_t blocks);
 /* From 0 to 1: how little room is left for the next kernel to start early, if `room` blocks fit. */
 double clf_crowding(int64_t blocks, int64_t room);
 
+/* From 0 to 1: how much of so many bytes will not be found in the level 2 cache. */
+double clf_cold_share(const clf_gpu *gpu, double bytes);
+
 double clf_moving_seconds(const clf_gpu *gpu, double bytes);
 double clf_im2col_seconds(const clf_gpu *gpu, const clf_problem *problem,
                           const clf_tc_tiling *tiling);

@@ -25,8 +25,18 @@ typedef struct block {
     int64_t slots, count;
     const clf_forward_memory *memory;
     clf_tc_store store;
-    bool has_short_rows; /* of weights, read in place */
+    bool has_raw_rows; /* of weights */
 } block;
+
+static double queueing_cycles(const block *b) {
+    const clf_tc_costs *c = b->costs;
+    const clf_problem *p = &b->pass->forward;
+    int64_t row_bytes = b->tiling.channels * clf_dtype_size(p->dtype);
+    double bytes = (double)(row_bytes * p->out_channels) * (double)b->tiling.taps;
+    double row =
+        (row_bytes < CLF_TC_ROW_BYTES) * c->short_row + (row_bytes % 32 != 0) * c->split_weight_row;
+    return row * (double)clf_min(b->channels, p->out_channels) / (1 + bytes / c->few_weight_bytes);
+}
 
 static double step_cycles(const block *b) {
     const clf_tc_costs *c = b->costs;
@@ -48,13 +58,13 @@ static double step_cycles(const block *b) {
     if (!clf_uses(b->engine, CLF_WGMMA))
         loop += c->mma_weight_row * depth * b->channels * CLF_TC_WEIGHT_ROWS(math);
     double loading = clf_slab_cycles(c, p, t, b->slots) * slabs *
-                     (clf_uses(b->engine, CLF_WGMMA) ? 1 : c->mma_loading);
+                     (clf_uses(b->engine, CLF_WGMMA) ? 1 : c->mma_loading) *
+                     (math == CLF_TC_SPLIT && clf_gathers(t) ? c->split_gathering : 1);
     double rows = (double)clf_min(b->slots, t->all_slots) * slabs +
                   (double)clf_min(b->channels, p->out_channels) * CLF_TC_WEIGHT_ROWS(math);
-    double fetching =
-        clf_fetching_cycles(b->gpu, rows * depth * CLF_TC_ROW_BYTES, b->count) +
-        clf_maps_split_sectors(p, t) * c->split_row * rows +
-        b->has_short_rows * c->short_row * (double)clf_min(b->channels, p->out_channels);
+    double fetching = clf_fetching_cycles(b->gpu, rows * depth * CLF_TC_ROW_BYTES, b->count) +
+                      clf_maps_split_sectors(p, t) * c->split_row * rows +
+                      b->has_raw_rows * queueing_cycles(b);
     double waiting = (c->slab_latency + clf_is_unaligned(t) * c->unaligned_latency) * slabs /
                      (b->memory->slab_stages - 1);
     return clf_overlapped(clf_overlapped(products * c->busy_slowdown, loop),
@@ -73,7 +83,10 @@ static double box_cycles(const block *b) {
     int64_t batch = b->memory->staging_batch;
     int64_t pieces = b->channels * clf_dtype_size(b->pass->forward.dtype) / CLF_TC_PIECE_BYTES;
     double room = 2.0 * (double)batch * b->positions * CLF_TC_PIECE_BYTES;
-    return c->box_tile + c->box_piece * (double)pieces * b->positions / 128 +
+    const clf_epilogue *e = &b->pass->forward.epilogue;
+    double sum = (e->activation == CLF_SILU) * c->box_activating + e->residual * c->box_residual;
+    return c->box_tile + sum * b->positions * b->channels +
+           c->box_piece * (double)pieces * b->positions / 128 +
            c->box_batch * (double)clf_ceil_div(pieces, batch) +
            c->box_waiting * clf_fmax(tile_bytes(b) - room, 0);
 }
@@ -132,6 +145,9 @@ static double split_sector_bytes(const block *b) {
     double positions = (double)(p->groups * b->tiling.positions);
     if (!b->store.by_channel && !b->pass->phases.order.length && clf_abs(p->y.axis[2]) > 1)
         return c->strided_byte * positions * (double)(p->out_channels * clf_dtype_size(p->dtype));
+    int64_t channels = b->pass->phases.channels.value;
+    if (b->store.by_channel && p->groups > 1 && channels * clf_dtype_size(p->dtype) % 32 != 0)
+        return c->split_by_groups * positions * (double)p->out_channels / (double)channels;
     if (!clf_splits_sectors(b->pass, b->store))
         return 0;
     if (!b->store.by_channel)
@@ -189,8 +205,7 @@ static double launch_seconds(const clf_forward_work *work, const clf_forward_par
                part->tiles * value[CLF_FORWARD_SPLITS],
                &part->memory,
                clf_best_store(work->pass, tiling),
-               value[CLF_FORWARD_WEIGHTS] == CLF_RAW_ROWS &&
-                   tiling->channels <= clf_row_elements(&work->pass->forward) / 4};
+               value[CLF_FORWARD_WEIGHTS] == CLF_RAW_ROWS};
     if (!clf_uses(b.engine, CLF_TMA) && tiling->load == CLF_TC_PLANES)
         b.tiling.load = CLF_TC_COPY;
     if (value[CLF_FORWARD_UNFOLDS]) {

@@ -249,14 +249,16 @@ static void offer_tiles(listing *l) {
 }
 
 /* Unfolding loads once what each tile of channels would load again. It pays where no halo would
- * have saved loads, or where it lets large raw weights be read as they are. */
+ * have saved loads, where strides leave little to repeat, or where it lets large raw weights be
+ * read as they are. */
 static bool is_worth_im2col(const listing *l) {
     const clf_problem *p = &l->work.pass->forward;
     const clf_tc_tiling *t = &l->work.tiling;
     bool is_flat = t->load == CLF_TC_FLAT;
     return clf_is_unaligned(t) && t->load != CLF_TC_PLANES && !l->config.value[CLF_FORWARD_HALOS] &&
            p->out_channels > 128 &&
-           (!is_flat || t->positions < 2 * p->out_channels || p->in_channels < 32);
+           (!is_flat || t->positions < 2 * p->out_channels || p->in_channels < 32 ||
+            clf_volume(p->filter) < 3 * clf_volume(p->stride));
 }
 
 static void offer_shape(listing *l) {

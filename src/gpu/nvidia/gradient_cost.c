@@ -38,10 +38,14 @@ static double fetched_slabs(const clf_tc_costs *c, const clf_tc_factor *f, int s
     const clf_problem *p = &f->problem;
     bool straddles = f->tiling.load == CLF_TC_PLANES &&
                      p->x.channel * clf_dtype_size(p->dtype) % CLF_TC_ROW_BYTES != 0;
-    return (double)clf_min(slabs, f->tiling.slabs) * (straddles ? c->straddling_planes
-                                                      : clf_maps_split_sectors(p, &f->tiling)
-                                                          ? c->split_slots
-                                                          : 1);
+    double factor = straddles                               ? c->straddling_planes
+                    : clf_maps_split_sectors(p, &f->tiling) ? c->split_slots
+                                                            : 1;
+    double filled =
+        (double)f->tiling.channels / (double)(f->tiling.channel_blocks * clf_row_elements(p));
+    if (f->tiling.load == CLF_TC_TMA_WINDOWS)
+        factor *= c->window_slots + c->short_slots * (1 - filled);
+    return (double)clf_min(slabs, f->tiling.slabs) * factor;
 }
 
 static double product_slowdown(const clf_tc_costs *c, const clf_problem *p,
@@ -85,6 +89,7 @@ double clf_gradient_seconds(const clf_gpu *gpu, const clf_tc_engine *engine, con
     double step =
         clf_overlapped(clf_overlapped(products, c->shortest_step + c->slab_step * slabs * row / 64),
                        clf_overlapped(loading, fetching));
+    step *= dy_slabs == 1 && dy->tiling.slabs > 1 ? c->lone_dy_slab : 1;
     double steps = (double)clf_ceil_div(clf_gradient_steps(p, clf_has_planes(x, dy)), splits);
     double waves = (double)clf_ceil_div(blocks, gpu->device.threads);
     double summing = clf_overlapped(waves * steps * step * clf_cycle_seconds(gpu),

@@ -60,16 +60,16 @@ static void fold_phases(const clf_problem *p, clf_pass *pass) {
         fold_axis(p, axis, pass);
 }
 
-static double unread_bytes(const clf_problem *p) {
-    if (p->direction != CLF_FORWARD)
-        return 0;
-    return clf_input_bytes(p, false) - clf_input_bytes(p, true);
+double clf_touched_bytes(const clf_problem *p) {
+    if (p->direction == CLF_BACKWARD_DATA)
+        return clf_problem_bytes(p);
+    return clf_problem_bytes(p) - clf_input_bytes(p, false) + clf_input_bytes(p, true);
 }
 
 const char *clf_pass_of(const clf_problem *p, clf_pass *pass) {
     if (clf_written_role(p) == CLF_W)
         return "is only for forward and backward-data";
-    *pass = (clf_pass){.forward = *p, .bytes = clf_problem_bytes(p) - unread_bytes(p)};
+    *pass = (clf_pass){.forward = *p, .bytes = clf_touched_bytes(p)};
     if (p->direction == CLF_BACKWARD_DATA &&
         (p->stride[0] > 1 || p->stride[1] > 1 || p->stride[2] > 1)) {
         const char *obstacle = why_not_fold(p);

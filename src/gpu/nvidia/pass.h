@@ -27,3 +27,6 @@ bool clf_multiplies_lacking_taps(const clf_pass *pass, const clf_tc_tiling *tili
 /* Whether each such tile lies within one phase, and reads no tap that the phase lacks. */
 bool clf_tiles_read_whole_taps(const clf_pass *pass, const clf_tc_tiling *tiling, int channels,
                                int splits);
+
+/* Of all tensors, without the parts of x that a stride skips. */
+double clf_touched_bytes(const clf_problem *problem);

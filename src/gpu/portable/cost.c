@@ -1,6 +1,8 @@
 #include "gpu/portable/cost.h"
 
 #include "base/arithmetic.h"
+#include "core/dtype.h"
+#include "core/phase.h"
 
 #define CLF_COSTS kernel_costs
 #define CLF_COSTS_FILE "gpu/portable/kernel.costs"
@@ -33,4 +35,23 @@ double clf_kernel_seconds(const clf_gpu *gpu, const clf_kernel_work *work) {
     double moving = work->bytes / device->bytes_per_second / c->memory_efficiency;
     double launch = gpu->api == CLF_GPU_CUDA ? c->cuda_launch : c->opencl_launch;
     return launch + overlapped(working, moving, c->memory_showing);
+}
+
+double clf_interleaved_bytes(const clf_gpu *gpu, const clf_problem *problem) {
+    enum { SECTOR_BYTES = 32 };
+    const kernel_costs *c = kernel_costs_of(&gpu->device);
+    clf_view view = clf_problem_view(problem, clf_written_role(problem));
+    int64_t element = clf_dtype_size(problem->dtype), nearest = SECTOR_BYTES / element;
+    for (int i = 0; i < CLF_DIMENSIONS; i++)
+        nearest = view.size[i] > 1 ? clf_min(nearest, clf_abs(view.stride[i])) : nearest;
+    double sectors = (double)clf_view_elements(&view) * (double)(nearest * element);
+    return nearest > 1 ? c->interleaving * sectors * sectors / (sectors + c->cached_bytes) : 0;
+}
+
+double clf_moved_bytes(const clf_gpu *gpu, const clf_problem *problem, bool by_phases) {
+    if (!by_phases || problem->direction != CLF_BACKWARD_DATA)
+        return clf_problem_bytes(problem) + clf_interleaved_bytes(gpu, problem);
+    clf_phase first = clf_phase_of(problem, 0);
+    return clf_problem_bytes(problem) +
+           (double)clf_phase_count(problem) * clf_interleaved_bytes(gpu, &first.forward);
 }

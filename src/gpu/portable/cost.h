@@ -17,6 +17,13 @@ typedef struct clf_kernel_work {
 
 double clf_kernel_seconds(const clf_gpu *gpu, const clf_kernel_work *work);
 
+/* Of all the tensors. A result with gaps between its neighbouring elements counts for more, since
+ * whole sectors are read and written. Backward-data has such gaps if it goes phase by phase. */
+double clf_moved_bytes(const clf_gpu *gpu, const clf_problem *problem, bool by_phases);
+
+/* That addition alone. */
+double clf_interleaved_bytes(const clf_gpu *gpu, const clf_problem *problem);
+
 /* The most blocks that one launch may have. */
 static inline double clf_most_blocks(const clf_gpu *gpu) {
     return gpu->api == CLF_GPU_HIP ? 0x1p24 - 1 : 0x1p31 - 1;

@@ -70,8 +70,9 @@ static bool add_cost(const clf_gpu *gpu, const clf_problem *problem, bool has_ga
                             .load_cycles = run * (c->element_store + c->turn_loads * turns),
                             .sectors = run * (c->element_sectors + c->turn_sectors * turns),
                             .round_trips = c->block_wait + run * turns * c->turn_wait,
-                            .bytes =
-                                partial_bytes + elements * (double)clf_dtype_size(problem->dtype)};
+                            .bytes = partial_bytes +
+                                     elements * (double)clf_dtype_size(problem->dtype) +
+                                     clf_interleaved_bytes(gpu, problem)};
     candidate->seconds += clf_kernel_seconds(gpu, &work);
     candidate->workspace_bytes = (size_t)partial_bytes;
     return true;

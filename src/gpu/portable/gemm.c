@@ -2,6 +2,7 @@
  * usual one for dense layers where there are no tensor cores to use. */
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "gpu/portable/cost.h"
 #include "gpu/portable/finish.h"
 #include "gpu/portable/matrix.h"
 #include "gpu/portable/solvers.h"
@@ -21,7 +22,6 @@ typedef struct layout {
 static const char *lay_out(const clf_problem *problem, bool merged, bool in_parts, layout *l) {
     const char *why_not = clf_products_of(problem, merged, in_parts, &l->products);
     l->problem = problem;
-    l->bytes = clf_problem_bytes(problem);
     l->is_far = false;
     for (int i = 0; !why_not && i < l->products.count; i++) {
         l->job[i] = clf_matrix_job_of(&l->products.item[i], l->products.groups);
@@ -73,6 +73,7 @@ static const char *offer(const clf_device *device, const clf_problem *given,
     for (int merged = 0; merged <= clf_may_merge_phases(&problem); merged++) {
         layout l;
         const char *why_not = lay_out(&problem, merged, false, &l);
+        l.bytes = clf_moved_bytes(gpu, &problem, !merged);
         if (why_not)
             return why_not;
         bool skips_plain = clf_is_outdone(candidates, flops_of(&l.products) / device->peak_flops);

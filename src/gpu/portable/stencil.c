@@ -216,7 +216,8 @@ static void offer_layout(const clf_gpu *gpu, const clf_problem *problem,
         config.value[PARTS] = pass ? (int32_t)split : 1;
         clf_candidate start = {.config = config};
         if (clf_add_finish_cost(gpu, problem, products, config.value[PARTS], &start))
-            rank_lanes(gpu, l, clf_problem_bytes(problem), start, candidates);
+            rank_lanes(gpu, l, clf_moved_bytes(gpu, problem, !config.value[MERGED]), start,
+                       candidates);
     }
 }
 

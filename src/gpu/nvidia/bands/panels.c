@@ -244,7 +244,8 @@ clf_panel_cost clf_panel_cost_of(const clf_gpu *gpu, const clf_band_input *in,
         lines * (double)clf_ceil_div(2 * (has_planes ? columns : channels), SECTOR_BYTES);
     if (t->move_bytes == CHUNK_BYTES) {
         int64_t pitch = t->strides.axis[has_planes ? 1 : 2] | (has_planes ? 0 : t->bundle_channels);
-        double line = has_planes ? c->plane_line : c->pixel_line;
+        double line = (has_planes ? c->plane_line : c->pixel_line) +
+                      (has_planes && 2 * pitch % CLF_TC_ROW_BYTES != 0) * c->straddling_line;
         return (clf_panel_cost){
             c->box * pieces, c->box_byte * pieces * in->box_bytes + c->sector * sectors +
                                  lines * (line + (2 * pitch % SECTOR_BYTES ? c->split_line : 0))};

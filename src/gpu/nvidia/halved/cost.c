@@ -2,6 +2,7 @@
 #include "gpu/nvidia/cost.h"
 #include "base/arithmetic.h"
 #include "gpu/nvidia/halved/plan.h"
+#include "gpu/nvidia/store.h"
 
 #define CLF_COSTS halved_costs
 #define CLF_COSTS_FILE "gpu/nvidia/halved/halved.costs"
@@ -20,9 +21,13 @@ static double tile_cycles(const halved_costs *c, const clf_halved_plan *plan) {
                       ? c->gathered_unit + c->line * clf_lines_touched(&work->pass->forward, t)
                       : c->copied_unit;
     double loading = unit * (double)(t->slabs * clf_ceil_div(work->slots, 32));
+    const clf_epilogue *e = &work->pass->forward.epilogue;
+    double finishing =
+        (e->activation != 0) * c->activated_sum +
+        e->residual * (plan->part.memory.staging_batch ? c->boxed_residual : c->residual);
     return clf_overlapped(clf_overlapped(products * c->slowdown, loop), loading) +
            c->unhidden_loading * loading + c->tile +
-           sums * (plan->part.memory.staging_batch ? c->boxed_sum : c->stored_sum);
+           sums * ((plan->part.memory.staging_batch ? c->boxed_sum : c->stored_sum) + finishing);
 }
 
 double clf_halved_least_seconds(const clf_gpu *gpu, const clf_pass *pass) {
@@ -39,7 +44,11 @@ double clf_halved_seconds(const clf_halved_plan *plan) {
                                 plan->at.channels * plan->work.tiling.taps) *
                        (c->weight + is_far * c->far_weight);
     double waves = (double)clf_ceil_div(plan->part.tiles, gpu->device.threads);
+    const clf_pass *pass = plan->work.pass;
+    bool splits = clf_splits_sectors(pass, clf_best_store(pass, &plan->work.tiling));
+    double results = (double)plan->work.tiling.positions * (double)p->out_channels;
+    double bytes = c->traffic * pass->bytes + splits * c->split_result * results;
     return (c->launches + preparing) * clf_cycle_seconds(gpu) +
            clf_overlapped(waves * tile_cycles(c, plan) * clf_cycle_seconds(gpu),
-                          c->traffic * clf_moving_seconds(gpu, plan->work.pass->bytes));
+                          clf_moving_seconds(gpu, bytes));
 }

@@ -5,11 +5,16 @@
 
 constexpr int PANEL_BYTES = CLF_PRODUCT_PANEL_BYTES;
 
-template <int Width> DEVICE Box tile_at(const clf_product &p, uint32_t index) {
-    uint32_t outer = index >> p.pairs;
+struct Tile {
+    int row, column, split, steps;
+};
+
+template <int Width> DEVICE Tile tile_at(const clf_product &p, uint32_t index) {
+    uint32_t split = index, outer = take_digit(split, p.split_tiles) >> p.pairs;
     int inner = take_digit(outer, p.inner_tiles);
     int row = (p.rows_are_inner ? inner : outer) << p.pairs | (index & p.pairs);
-    return {int(p.rows_are_inner ? outer : inner) * Width, row * p.rows, 0};
+    return {row * p.rows, int(p.rows_are_inner ? outer : inner) * Width, int(split),
+            min(p.split_steps, p.steps - int(split) * p.split_steps)};
 }
 
 // In a pair, a stage is empty once both blocks are done with it. The whole warp must call.
@@ -22,7 +27,8 @@ DEVICE void release(const clf_product &p, uint32_t barrier) {
 DEVICE void find_tap(const clf_product_grid &grid, uint32_t number, uint16_t (&tap)[3]) {
 #pragma unroll
     for (int axis = 2; axis >= 0; axis--)
-        tap[axis] = grid.first_tap[axis] + take_digit(number, grid.filter[axis]) * grid.tap_step[axis];
+        tap[axis] =
+            grid.first_tap[axis] + take_digit(number, grid.filter[axis]) * grid.tap_step[axis];
 }
 
 DEVICE void map_windows(const clf_product_grid &grid, const clf_product_matrix &m, const Box &box,
@@ -35,8 +41,8 @@ DEVICE void map_windows(const clf_product_grid &grid, const clf_product_matrix &
     if (grid.is_deep)
         copy_deep_windows(to, m.map, barrier, box.along, corner.at, corner.image, tap);
     else
-        copy_windows(to, m.map, barrier, box.along, corner.at[2], corner.at[1], corner.image, tap[2],
-                     tap[1]);
+        copy_windows(to, m.map, barrier, box.along, corner.at[2], corner.at[1], corner.image,
+                     tap[2], tap[1]);
 }
 
 // Null in the padding.
@@ -60,7 +66,8 @@ DEVICE void copy_elements(const clf_product_grid &grid, const clf_product_matrix
         Box own = {box.along + i % PANEL, box.line + i / PANEL, box.image};
         const uint16_t *from =
             m.is_windows ? in_window(grid, m, data, own) : element_at(m, data, own, 0, 0);
-        shared_value<uint16_t>(to + swizzled(i / PANEL, i / 8) + i % 8 * 2) = from ? __ldg(from) : 0;
+        shared_value<uint16_t>(to + swizzled(i / PANEL, i / 8) + i % 8 * 2) =
+            from ? __ldg(from) : 0;
     }
 }
 
@@ -89,12 +96,15 @@ DEVICE void produce(const clf_product &p, const uint16_t *data, uint32_t shared,
     };
 #pragma unroll 1
     for (int index = blockIdx.x; index < p.tiles; index += gridDim.x) {
-        Box tile = tile_at<Width>(p, index);
-        Box first = box_of_c(p, 0, IsB ? tile.along : 0);
-        first.along += IsB ? 0 : tile.line;
+        Tile tile = tile_at<Width>(p, index);
+        Box first = box_of_c(p, 0, IsB ? tile.column : 0);
+        first.along += IsB ? 0 : tile.row;
+        uint32_t images = tile.split * p.split_steps;
+        int depth = take_digit(images, p.image_steps) * PANEL;
+        first.image += images;
         bool loads = !m.is_kept || index == blockIdx.x;
 #pragma unroll 1
-        for (int step = 0, depth = 0; step < p.steps; step++, ring.advance(p.stages)) {
+        for (int step = 0; step < tile.steps; step++, ring.advance(p.stages)) {
             uint32_t to = place_of(m, shared, step, ring);
             ring.await_empty();
             if (Mapped && is_chosen_lane())
@@ -110,7 +120,9 @@ DEVICE void produce(const clf_product &p, const uint16_t *data, uint32_t shared,
             } else if (loads) {
                 copy(to, {depth, first.along, first.image}, count);
             }
-            if ((depth += PANEL) == p.image_depth)
+            if (p.inner_images > 1 && ++first.image == p.inner_images)
+                first.image = 0, depth += PANEL;
+            if (p.inner_images == 1 && (depth += PANEL) == p.image_steps.value * PANEL)
                 depth = 0, first.image++;
             if constexpr (!Mapped) {
                 fence_async_proxy();
@@ -126,15 +138,15 @@ DEVICE void produce(const clf_product &p, const uint16_t *data, uint32_t shared,
 }
 
 template <int Width, bool TransposeA, bool TransposeB, int Quarters = 4>
-DEVICE void multiply(const clf_product &p, uint32_t shared, int warpgroup,
-                     Ring &ring, float (&sums)[1][Width / 2]) {
+DEVICE void multiply(const clf_product &p, uint32_t shared, int warpgroup, int steps, Ring &ring,
+                     float (&sums)[1][Width / 2]) {
     auto describe = [](bool is_transposed, uint32_t start, int quarter) {
         return matrix_descriptor(start, is_transposed ? PANEL_BYTES : 16) +
                quarter * (is_transposed ? CLF_TC_ROW_BYTES : 2);
     };
     uint32_t held = 0;
 #pragma unroll 1
-    for (int step = 0; step < p.steps; step++, ring.advance(p.stages)) {
+    for (int step = 0; step < steps; step++, ring.advance(p.stages)) {
         uint32_t a = place_of(p.a, shared, step, ring) + warpgroup * PANEL_BYTES;
         uint32_t b = place_of(p.b, shared, step, ring);
         ring.await_full();
@@ -142,8 +154,7 @@ DEVICE void multiply(const clf_product &p, uint32_t shared, int warpgroup,
 #pragma unroll
         for (int quarter = 0; quarter < Quarters; quarter++)
             wide_wgmma_shared<MATH, Width, TransposeA, TransposeB>(
-                sums[0], describe(TransposeA, a, quarter),
-                describe(TransposeB, b, quarter));
+                sums[0], describe(TransposeA, a, quarter), describe(TransposeB, b, quarter));
         wgmma_commit();
         wgmma_wait<1>();
         if (held)
@@ -156,45 +167,47 @@ DEVICE void multiply(const clf_product &p, uint32_t shared, int warpgroup,
 }
 
 template <int Width, bool TransposeA>
-DEVICE void multiply_briefly(const clf_product &p, uint32_t shared, int warpgroup,
+DEVICE void multiply_briefly(const clf_product &p, uint32_t shared, int warpgroup, int steps,
                              Ring &ring, float (&sums)[1][Width / 2]) {
     if (p.quarters == 1)
-        multiply<Width, TransposeA, true, 1>(p, shared, warpgroup, ring, sums);
+        multiply<Width, TransposeA, true, 1>(p, shared, warpgroup, steps, ring, sums);
     else if (p.quarters == 2)
-        multiply<Width, TransposeA, true, 2>(p, shared, warpgroup, ring, sums);
+        multiply<Width, TransposeA, true, 2>(p, shared, warpgroup, steps, ring, sums);
     else
-        multiply<Width, TransposeA, true, 3>(p, shared, warpgroup, ring, sums);
+        multiply<Width, TransposeA, true, 3>(p, shared, warpgroup, steps, ring, sums);
 }
 
 template <int Width>
 DEVICE void consume(const clf_product &p, uint16_t *c, const uint16_t *bias,
                     const uint16_t *residual, uint32_t shared, int warp, Ring ring) {
-    Staging<Width> staging = {shared + p.slot_offset + warp * p.slots * Staging<Width>::SLOT_BYTES,
-                              ring.barriers + 16 * p.stages + 8 * warp};
+    Staging<Width> staging(p, shared, warp, ring.barriers + 16 * p.stages + 8 * warp);
 #pragma unroll 1
     for (int index = blockIdx.x, turn = 0; index < p.tiles; index += gridDim.x, turn ^= 1) {
-        Box tile = tile_at<Width>(p, index);
-        int row = tile.line + WARP_ROWS * warp;
-        Biases<Width> biases(p, bias, row, tile.along, shared + p.bias_offset + turn * 2 * Width);
+        Tile tile = tile_at<Width>(p, index);
+        int row = tile.row + WARP_ROWS * warp;
+        Biases<Width> biases(p, bias, row, tile.column, shared + p.bias_offset + turn * 2 * Width);
         if (residual)
-            staging.fetch_residual(p, residual, row, tile.along);
+            staging.fetch_residual(p, residual, row, tile.column);
         float sums[1][Width / 2] = {};
         Wgmma<>::pin(sums);
         if (p.quarters < 4 && p.a.is_transposed)
-            multiply_briefly<Width, true>(p, shared, warp / 4, ring, sums);
+            multiply_briefly<Width, true>(p, shared, warp / 4, tile.steps, ring, sums);
         else if (p.quarters < 4)
-            multiply_briefly<Width, false>(p, shared, warp / 4, ring, sums);
+            multiply_briefly<Width, false>(p, shared, warp / 4, tile.steps, ring, sums);
         else if (p.a.is_transposed && p.b.is_transposed)
-            multiply<Width, true, true>(p, shared, warp / 4, ring, sums);
+            multiply<Width, true, true>(p, shared, warp / 4, tile.steps, ring, sums);
         else if (p.a.is_transposed)
-            multiply<Width, true, false>(p, shared, warp / 4, ring, sums);
+            multiply<Width, true, false>(p, shared, warp / 4, tile.steps, ring, sums);
         else if (p.b.is_transposed)
-            multiply<Width, false, true>(p, shared, warp / 4, ring, sums);
+            multiply<Width, false, true>(p, shared, warp / 4, tile.steps, ring, sums);
         else
-            multiply<Width, false, false>(p, shared, warp / 4, ring, sums);
+            multiply<Width, false, false>(p, shared, warp / 4, tile.steps, ring, sums);
         if (bias && !p.bias_by_rows)
             biases.share_columns(p);
-        staging.finish(p, c, biases, bias, residual, row, tile.along, sums[0]);
+        if (p.splits > 1)
+            store_sums(p, reinterpret_cast<float *>(c), tile.split, row, tile.column, sums[0]);
+        else
+            staging.finish(p, c, biases, bias, residual, row, tile.column, sums[0]);
     }
     await_stores<0>();
 }

@@ -7,10 +7,14 @@
  * quickly.
  *
  * Loads are saved in two ways. Two blocks may form a pair, whose tiles have the same columns, and
- * each loads half of b for both. And a block whose tiles all have one operand in common may keep it.
+ * each loads half of b for both. And a block whose tiles all have one operand in common may keep
+ * it.
  *
- * Results leave in chunks of columns. Each warp has a ring of slots for its own, which TMA empties
+ * Results leave in chunks of columns. Each warp has room of its own for them, which TMA empties
  * while the next tile is multiplied.
+ *
+ * A weight gradient of few tiles splits its sum. c is then float32 [split][row][column], for a
+ * second kernel to add up.
  *
  * With channels first, images follow one another along the columns, or in a weight gradient along
  * the depth. Each is rounded up to whole panels. With channels last, a filter's taps take the part
@@ -42,7 +46,7 @@ typedef struct clf_product_matrix {
     int32_t length, lines, images;
     int32_t is_transposed, is_mapped, is_windows, is_kept;
     int32_t box_lines, step_bytes; /* TMA is slow to fill lines with zeros, so boxes may be short */
-    int32_t offset, room; /* in shared memory: of the first step or stage, and for each */
+    int32_t offset, room;          /* in shared memory: of the first step or stage, and for each */
 } clf_product_matrix;
 
 /* The tensor whose pixels are not simply the lines of its matrix. A line is then a window, or in
@@ -59,13 +63,18 @@ typedef struct clf_product {
     clf_product_matrix a, b, c, residual;
     clf_product_grid grid;
     clf_tc_epilogue epilogue;
-    clf_tc_divisor inner_tiles, image_columns;
-    int32_t rows_are_inner, bias_by_rows, image_depth, steps, tiles;
-    int32_t quarters; /* of a step; fewer than 4 only if it is an image's only one, and b is transposed */
-    int32_t pairs;    /* 1 if blocks form pairs, else 0 */
+    clf_tc_divisor inner_tiles, split_tiles, image_columns, image_steps;
+    int32_t rows_are_inner, bias_by_rows, columns, tiles;
+    int32_t steps, splits, split_steps;
+    int32_t quarters; /* of a step; fewer than 4 only if it is an image's only one, and b is
+                         transposed */
+    int32_t
+        inner_images;    /* taps that take turns within a panel of the depth, for the cache; or 1 */
+    int32_t pairs;       /* 1 if blocks form pairs, else 0 */
     int32_t stores_runs; /* a tile has whole rows of c, which follow one another */
     int32_t stores_cells;
-    int32_t slots;       /* of a warp; for whole tiles if it stores runs or has a residual */
-    int32_t rows;        /* of a tile */
-    int32_t stages, slot_offset, bias_offset, barrier_offset;
+    int32_t rooms,
+        batch;    /* a warp has 1 or 2, for that many chunks: all, with runs or a residual */
+    int32_t rows; /* of a tile */
+    int32_t stages, staging_offset, bias_offset, barrier_offset;
 } clf_product;

@@ -70,12 +70,17 @@ DEVICE void store_cell(const clf_product &p, uint16_t *to, uint32_t cell, uint4 
         }
 }
 
-// The instruction takes only a constant.
-template <int Most = 5> DEVICE void await_stores_but(int pending) {
-    if (Most == 0 || pending >= Most)
-        await_stores<Most>();
-    else
-        await_stores_but<Most ? Most - 1 : 0>(pending);
+template <int Count>
+DEVICE void store_sums(const clf_product &p, float *c, int split, int row, int column,
+                       const float (&sums)[Count]) {
+    row += lane_index() / 4, column += lane_index() % 4 * 2;
+    c += (int64_t(split) * p.c.lines + row) * p.columns + column;
+#pragma unroll
+    for (int i = 0; i < Count; i += 2)
+        if (int down = i / 2 % 2 * 8, across = i / 4 * 8;
+            row + down < p.c.lines && column + across < p.columns)
+            store_global(reinterpret_cast<char *>(c + down * p.columns + across),
+                         float2{sums[i], sums[i + 1]});
 }
 
 // A lane asks for its biases before the products, and so need not wait for them.
@@ -87,8 +92,8 @@ template <int Width> struct Biases {
         : columns(room) {
 #pragma unroll
         for (int i = 0; i < 2; i++) {
-            int index = p.bias_by_rows ? row + lane_index() / 4 + 8 * i
-                                       : column + 2 * int(threadIdx.x) + i;
+            int index =
+                p.bias_by_rows ? row + lane_index() / 4 + 8 * i : column + 2 * int(threadIdx.x) + i;
             if (bias && index < (p.bias_by_rows ? p.c.lines : p.c.length))
                 own[i] = __ldg(bias + index);
         }
@@ -110,8 +115,8 @@ template <int Width> struct Biases {
         if (has_bias && !p.bias_by_rows) {
 #pragma unroll
             for (int i = 0; i < Count; i++) {
-                uint32_t pair =
-                    shared_value<uint32_t>(columns + 2 * (column + i / 4 * 8 + lane_index() % 4 * 2));
+                uint32_t pair = shared_value<uint32_t>(
+                    columns + 2 * (column + i / 4 * 8 + lane_index() % 4 * 2));
                 v[i] = alpha * v[i] + E::widen(pair >> i % 2 * 16);
             }
         } else if (has_bias || alpha != 1) {
@@ -122,17 +127,26 @@ template <int Width> struct Biases {
     }
 };
 
-// A warp's ring of slots. A chunk lies in one, swizzled as TMA takes it, and takes the place of its
-// residual. A run lies across a tile's slots, exactly as in c.
+// A warp's rooms. A chunk lies in a slot of one, swizzled as TMA takes it, and takes the place of
+// its residual. A run lies across all the slots, exactly as in c.
 template <int Width> struct Staging {
     static constexpr int CHUNK = CLF_PRODUCT_CHUNK(Width), CHUNKS = Width / CHUNK;
     static constexpr int SLOT_BYTES = WARP_ROWS * 2 * CHUNK;
 
-    uint32_t first, barrier; // the residual's
-    int slot = 0;
+    uint32_t room, other_room, barrier; // the last is the residual's
     uint32_t parity = 0;
 
-    DEVICE uint32_t here() const { return first + slot * SLOT_BYTES; }
+    DEVICE Staging(const clf_product &p, uint32_t shared, int warp, uint32_t barrier)
+        : room(shared + p.staging_offset + warp * p.rooms * p.batch * SLOT_BYTES),
+          other_room(room + (p.rooms - 1) * p.batch * SLOT_BYTES), barrier(barrier) {}
+
+    static DEVICE void await_room(const clf_product &p) {
+        if (p.rooms == 1)
+            await_stores<0>();
+        else
+            await_stores<1>();
+        __syncwarp();
+    }
 
     static DEVICE uint32_t in_slot(int row, int column) {
         uint32_t offset = 2 * (row * CHUNK + column);
@@ -141,8 +155,8 @@ template <int Width> struct Staging {
 
     // Where TMA cannot: pairs a chunk of a tensor that is laid out as c with its places in a slot.
     template <typename Bits, typename Move>
-    static DEVICE void for_elements(const clf_product &p, Bits *data, const Box &box, uint32_t start,
-                                    Move move) {
+    static DEVICE void for_elements(const clf_product &p, Bits *data, const Box &box,
+                                    uint32_t start, Move move) {
 #pragma unroll 1
         for (int i = lane_index(); i < WARP_ROWS * CHUNK; i += 32)
             if (Bits *element = element_at(p.c, data, box, i % CHUNK, i / CHUNK))
@@ -151,14 +165,13 @@ template <int Width> struct Staging {
 
     DEVICE void fetch_residual(const clf_product &p, const uint16_t *residual, int row,
                                int column) const {
-        await_stores_but(p.slots - CHUNKS);
-        __syncwarp();
+        await_room(p);
         if (p.residual.is_mapped && is_chosen_lane())
             barrier_expect(barrier, CHUNKS * SLOT_BYTES);
 #pragma unroll 1
         for (int chunk = 0; chunk < CHUNKS; chunk++) {
             Box box = box_of_c(p, row, column + chunk * CHUNK);
-            uint32_t to = here() + chunk * SLOT_BYTES;
+            uint32_t to = room + chunk * SLOT_BYTES;
             if (!p.residual.is_mapped)
                 for_elements(p, residual, box, to, [](uint16_t from, uint16_t &to) { to = from; });
             else if (is_chosen_lane())
@@ -168,44 +181,58 @@ template <int Width> struct Staging {
     }
 
     // Of the lane's row of the four 8x8 matrices that start `column` into a chunk.
-    DEVICE uint32_t place(const clf_product &p, int chunk, int column) const {
+    template <bool Runs> DEVICE uint32_t place(const clf_product &p, int slot, int column) const {
         int lane = lane_index();
-        if (!p.stores_runs)
-            return (here() + in_slot(lane % 16, lane / 16 * 8)) ^ 2 * column;
+        if (!Runs)
+            return (room + slot * SLOT_BYTES + in_slot(lane % 16, lane / 16 * 8)) ^ 2 * column;
         // Columns past the end of a run go to the spare room after it.
-        column += chunk * CHUNK + lane / 16 * 8;
-        return here() + (column < p.c.length ? 2 * (lane % 16 * p.c.length + column)
-                                             : CHUNKS * SLOT_BYTES - 16 * (32 - lane));
+        column += slot * CHUNK + lane / 16 * 8;
+        return room + (column < p.c.length ? 2 * (lane % 16 * p.c.length + column)
+                                           : CHUNKS * SLOT_BYTES - 16 * (32 - lane));
     }
 
-    DEVICE void send(const clf_product &p, uint16_t *c, const Box &box) {
-        fence_async_proxy();
-        __syncwarp();
-        if (p.stores_cells) {
+    static DEVICE void store_by_lanes(const clf_product &p, uint16_t *c, const Box &box,
+                                      uint32_t start) {
+        if (!p.stores_cells)
+            return for_elements(p, c, box, start, [](uint16_t &to, uint16_t from) { to = from; });
 #pragma unroll 1
-            for (int i = 8 * lane_index(); i < WARP_ROWS * CHUNK; i += 8 * 32)
-                if (int cell = box.line + i / CHUNK, column = box.along + i % CHUNK;
-                    cell < p.c.lines && column < p.c.length)
-                    store_cell(p, c + column, cell,
-                               shared_value<uint4>(here() + in_slot(i / CHUNK, i % CHUNK)));
-        } else if (!p.c.is_mapped) {
-            for_elements(p, c, box, here(), [](uint16_t &to, uint16_t from) { to = from; });
+        for (int i = 8 * lane_index(); i < WARP_ROWS * CHUNK; i += 8 * 32)
+            if (int cell = box.line + i / CHUNK, column = box.along + i % CHUNK;
+                cell < p.c.lines && column < p.c.length)
+                store_cell(p, c + column, cell,
+                           shared_value<uint4>(start + in_slot(i / CHUNK, i % CHUNK)));
+    }
+
+    DEVICE void send(const clf_product &p, uint16_t *c, int row, int column, int slots) {
+        bool by_lanes = p.stores_cells || !p.c.is_mapped;
+        if (!by_lanes)
+            fence_async_proxy();
+        __syncwarp();
+        if (by_lanes) {
+#pragma unroll 1
+            for (int slot = 0; slot < slots; slot++)
+                store_by_lanes(p, c, box_of_c(p, row, column + slot * CHUNK),
+                               room + slot * SLOT_BYTES);
         } else if (is_chosen_lane()) {
-            if (!p.stores_runs)
-                store_box(p.c.map, here(), box.along, box.line, box.image, 0, 0);
-            else if (int rows = min(p.c.lines - box.line, WARP_ROWS); rows > 0)
-                store_run(c + box.line * p.c.line_stride, here(), 2 * rows * p.c.length);
+            if (int rows = min(p.c.lines - row, WARP_ROWS); p.stores_runs && rows > 0)
+                store_run(c + row * p.c.line_stride, room, 2 * rows * p.c.length);
+#pragma unroll 1
+            for (int slot = 0; slot < slots && !p.stores_runs; slot++) {
+                Box box = box_of_c(p, row, column + slot * CHUNK);
+                store_box(p.c.map, room + slot * SLOT_BYTES, box.along, box.line, box.image, 0, 0);
+            }
             commit_stores();
         }
-        slot += p.stores_runs ? CHUNKS : 1;
-        slot = slot == p.slots ? 0 : slot;
+        __syncwarp();
+        uint32_t next = other_room;
+        other_room = room, room = next;
     }
 
-    DEVICE void add_residual(const clf_product &p, float (&v)[CHUNK / 2]) const {
+    DEVICE void add_residual(const clf_product &p, int slot, float (&v)[CHUNK / 2]) const {
 #pragma unroll
         for (int column = 0; column < CHUNK; column += 16) {
             uint32_t pairs[4];
-            load_matrices(place(p, 0, column), pairs);
+            load_matrices(place<false>(p, slot, column), pairs);
 #pragma unroll
             for (int i = 0; i < 8; i++)
                 v[column / 2 + i] +=
@@ -213,6 +240,31 @@ template <int Width> struct Staging {
         }
     }
 
+    template <bool Runs>
+    DEVICE void put(const clf_product &p, int slot, const float (&v)[CHUNK / 2]) const {
+#pragma unroll
+        for (int at = 0; at < CHUNK / 2; at += 8) {
+            uint32_t pairs[4];
+#pragma unroll
+            for (int i = 0; i < 4; i++)
+                pairs[i] = E::narrow_pair(v[at + 2 * i], v[at + 2 * i + 1]);
+            store_matrices<false>(place<Runs>(p, slot, 2 * at), pairs);
+        }
+    }
+
+    // Registers cannot be indexed. The first chunk's are not spare, so later calls leave it out.
+    template <int Chunk>
+    static DEVICE void pick(const float (&sums)[Width / 2], int chunk, float (&v)[CHUNK / 2]) {
+        if (Chunk + 1 < CHUNKS && chunk != Chunk)
+            return pick<(Chunk + 1 < CHUNKS ? Chunk + 1 : Chunk)>(sums, chunk, v);
+#pragma unroll
+        for (int i = 0; i < CHUNK / 2; i++) {
+            v[i] = sums[Chunk * CHUNK / 2 + i];
+            wgmma_pin(v[i]);
+        }
+    }
+
+    // Code that runs only once waits for its own instructions, so the chunks share theirs.
     DEVICE void finish(const clf_product &p, uint16_t *c, const Biases<Width> &biases,
                        bool has_bias, bool has_residual, int row, int column,
                        const float (&sums)[Width / 2]) {
@@ -220,30 +272,25 @@ template <int Width> struct Staging {
             barrier_wait(barrier, parity);
             parity ^= 1;
         }
-#pragma unroll
-        for (int chunk = 0; chunk < CHUNKS; chunk++) {
-            float v[CHUNK / 2];
-#pragma unroll
-            for (int i = 0; i < CHUNK / 2; i++)
-                v[i] = sums[chunk * CHUNK / 2 + i];
+        float v[CHUNK / 2];
+        pick<0>(sums, 0, v);
+#pragma unroll 1
+        for (int chunk = 0, slot = 0;; pick<(CHUNKS > 1)>(sums, chunk, v)) {
             biases.add(p, has_bias, chunk * CHUNK, v);
-            if (has_residual)
-                add_residual(p, v);
-            activate_briefly(p.epilogue, v);
-            if (chunk == 0 || !p.stores_runs)
-                await_stores_but((p.stores_runs ? p.slots / CHUNKS : p.slots) - 1);
-            __syncwarp();
-#pragma unroll
-            for (int at = 0; at < CHUNK / 2; at += 8) {
-                uint32_t pairs[4];
-#pragma unroll
-                for (int i = 0; i < 4; i++)
-                    pairs[i] = E::narrow_pair(v[at + 2 * i], v[at + 2 * i + 1]);
-                store_matrices<false>(place(p, chunk, 2 * at), pairs);
+            if (p.epilogue.reads_or_activates) {
+                if (has_residual)
+                    add_residual(p, slot, v);
+                activate_briefly(p.epilogue, v);
             }
-            if (chunk == CHUNKS - 1 || !p.stores_runs)
-                send(p, c, box_of_c(p, row, column + chunk * CHUNK));
+            if (slot == 0)
+                await_room(p);
+            p.stores_runs ? put<true>(p, slot, v) : put<false>(p, slot, v);
+            if (++slot == p.batch) {
+                send(p, c, row, column + (chunk + 1 - slot) * CHUNK, slot);
+                slot = 0;
+            }
+            if (++chunk == CHUNKS)
+                return;
         }
-        __syncwarp();
     }
 };

@@ -1,7 +1,9 @@
-/* How long wgmma-product takes. A step lasts about as long as the slowest of the tensor cores, shared
- * memory and the loads; a tile's stores go on beside the next. Times are in cycles. */
+/* How long wgmma-product takes. A step lasts about as long as the slowest of the tensor cores,
+ * shared memory and the loads; a tile's stores go on beside the next. Times are in cycles. */
 #include "gpu/nvidia/cost.h"
 #include "base/arithmetic.h"
+#include "gpu/nvidia/adder.h"
+#include "gpu/nvidia/pass.h"
 #include "gpu/nvidia/product/plan.h"
 
 #define CLF_COSTS product_costs
@@ -13,6 +15,7 @@ typedef struct pace {
     const clf_product_plan *plan;
     const clf_product *k;
     double turns, busy; /* busy: the share of the multiprocessors, over all turns */
+    double cold;        /* the share of loads that wait for memory */
 } pace;
 
 static double loaded_share(const pace *w, const clf_product_matrix *m) {
@@ -23,19 +26,28 @@ static double loaded_share(const pace *w, const clf_product_matrix *m) {
 static double fetching_cycles(const pace *w, const clf_product_matrix *m, int64_t count) {
     const product_costs *c = w->c;
     double lines = (double)m->step_bytes / CLF_TC_ROW_BYTES;
-    int64_t reach = m->is_transposed ? clf_round_up(m->length, count) : w->k->image_depth;
+    int64_t reach = m->is_transposed ? clf_round_up(m->length, count)
+                                     : (int64_t)w->k->image_steps.value * CLF_PRODUCT_PANEL;
     double filled = clf_fmin((double)m->length / (double)reach, 1);
     double whole = (double)(m->length - m->length % CLF_PRODUCT_PANEL) / (double)reach;
     /* Lines that do not start on 128 bytes touch two lines of the cache, and some split sectors. */
     int64_t starts = m->line_stride | m->is_transposed * count;
-    double touched = starts % 16 ? c->split_sectors : starts % CLF_PRODUCT_PANEL ? c->straddling : 1;
+    double touched = starts % 16                  ? c->split_sectors
+                     : starts % CLF_PRODUCT_PANEL ? c->straddling
+                                                  : 1;
     /* All blocks queue for the few parts of the cache that hold a small operand. */
     double size = 2.0 * m->length * m->lines * m->images;
-    double queue = w->busy * c->queued_line / (1 + size / c->narrow_bytes);
+    double queue = w->busy * (c->queued_line + (starts % 16 != 0) * c->queued_split) /
+                   (1 + size / c->narrow_bytes);
     double line = filled * touched * (c->own_line + w->busy * c->shared_line) +
-                  (1 - clf_fmin(whole, 1)) * c->padded_line + queue +
-                  m->is_windows * c->window_line + m->is_transposed * c->transposed_line;
+                  (1 - clf_fmin(whole, 1)) * (m->is_windows ? c->padded_window : c->padded_line) +
+                  queue + m->is_windows * c->window_line + m->is_transposed * c->transposed_line;
     return lines * line * loaded_share(w, m);
+}
+
+static double asking_cycles(const pace *w, const clf_product_matrix *m) {
+    double boxes = m->is_transposed ? (double)m->room / CLF_PRODUCT_PANEL_BYTES : 1;
+    return boxes * (m->is_windows ? w->c->window_box : w->c->box) * loaded_share(w, m);
 }
 
 static double step_cycles(const pace *w, double lanes) {
@@ -45,13 +57,16 @@ static double step_cycles(const pace *w, double lanes) {
     double products =
         depth * k->rows * width * CLF_PRODUCT_PANEL / lanes * (c->slowdown + c->heat * w->busy);
     double read = depth * k->rows * CLF_TC_ROW_BYTES * (1 + width / CLF_PRODUCT_PANEL);
-    double written = k->a.step_bytes * loaded_share(w, &k->a) + k->b.step_bytes * loaded_share(w, &k->b);
+    double written =
+        k->a.step_bytes * loaded_share(w, &k->a) + k->b.step_bytes * loaded_share(w, &k->b);
     double fetching = fetching_cycles(w, &k->a, k->rows) +
                       fetching_cycles(w, &k->b, w->plan->width) * (k->pairs ? c->paired : 1);
-    double busy = clf_overlapped(clf_overlapped(products, c->read_byte * read + c->written_byte * written), fetching);
-    double waiting = (c->latency + k->pairs * c->paired_latency) / (k->stages - 1);
-    double boxes = k->b.is_transposed ? width / CLF_PRODUCT_PANEL * loaded_share(w, &k->b) : 0;
-    double loop = c->step + k->pairs * c->paired_step + boxes * (c->box + k->b.is_windows * c->window_box);
+    double busy = clf_overlapped(
+        clf_overlapped(products, c->read_byte * read + c->written_byte * written), fetching);
+    double waiting =
+        (c->latency + w->cold * c->cold_latency + k->pairs * c->paired_latency) / (k->stages - 1);
+    double loop = c->step + k->pairs * c->paired_step +
+                  clf_overlapped(asking_cycles(w, &k->a), asking_cycles(w, &k->b));
     return clf_overlapped(w->plan->together * busy, clf_overlapped(loop, waiting));
 }
 
@@ -60,12 +75,14 @@ static double stored_bytes(const pace *w) {
     const product_costs *c = w->c;
     const clf_product *k = w->k;
     int32_t width = w->plan->width;
-    double columns = (double)k->c.length * k->c.images / (double)clf_ceil_div(w->plan->columns, width);
+    double columns = (double)k->c.length * k->c.images / (double)clf_ceil_div(k->columns, width);
     double bytes = 2.0 * (double)clf_min(k->rows, k->c.lines) * columns;
     int64_t starts = k->c.lines > 1 ? k->c.line_stride : 0;
     double factor = 1 + (CLF_PRODUCT_CHUNK(width) < CLF_PRODUCT_PANEL) * c->stored_halves +
                     (starts % CLF_PRODUCT_PANEL != 0) * c->stored_straddling +
                     (starts % 16 != 0) * c->stored_split;
+    if (k->splits > 1)
+        return bytes * c->stored_sums;
     if (k->stores_cells)
         factor *= c->stored_cells * k->grid.stride[0] * k->grid.stride[1] * k->grid.stride[2];
     return bytes * (k->stores_runs ? c->stored_run : factor);
@@ -73,9 +90,11 @@ static double stored_bytes(const pace *w) {
 
 static double ending_cycles(const pace *w, const clf_epilogue *e) {
     const product_costs *c = w->c;
-    double sum = 1 + e->bias * c->biasing + (e->activation != 0) * c->activating + e->residual * c->adding;
+    double sum =
+        1 + e->bias * c->biasing + (e->activation != 0) * c->activating + e->residual * c->adding;
     int32_t width = w->plan->width;
-    double cycles = c->tile + c->chunk * width / CLF_PRODUCT_CHUNK(width) +
+    double cycles = c->tile +
+                    (c->chunk + c->batch / w->k->batch) * width / CLF_PRODUCT_CHUNK(width) +
                     c->finished_sum * sum * width * w->k->rows;
     return cycles * (w->plan->together > 1 ? c->unhidden : 1);
 }
@@ -85,17 +104,24 @@ double clf_product_seconds(const clf_gpu *gpu, const clf_problem *p, const clf_p
     const clf_product *k = &plan->parameters;
     int64_t room = (int64_t)plan->together * gpu->device.threads;
     double turns = (double)clf_ceil_div(k->tiles, plan->blocks);
-    pace w = {c, plan, k, turns, k->tiles / turns / (double)room};
+    double bytes = clf_touched_bytes(p);
+    pace w = {c, plan, k, turns, k->tiles / turns / (double)room, clf_cold_share(gpu, bytes)};
     double stored = stored_bytes(&w) * (1 + p->epilogue.residual * c->residual);
     double storing = stored * c->stored_byte * plan->together;
-    /* What finds no slot, or waits for its residual, holds up the products. */
-    double slotted = (double)k->slots * CLF_PRODUCT_CHUNK(plan->width) / plan->width;
-    double held = k->stores_cells ? 1 : clf_fmax(1 + p->epilogue.residual - slotted, 0);
-    double tile = k->steps * step_cycles(&w, clf_matrix_lanes(gpu, &clf_wgmma_engine)) +
+    /* What finds no room, or waits for its residual, holds up the products. */
+    double slotted = (double)k->rooms * k->batch * CLF_PRODUCT_CHUNK(plan->width) / plan->width;
+    double held =
+        k->stores_cells || k->splits > 1 ? 1 : clf_fmax(1 + p->epilogue.residual - slotted, 0);
+    double tile = k->split_steps * step_cycles(&w, clf_matrix_lanes(gpu, &clf_wgmma_engine)) +
                   ending_cycles(&w, &p->epilogue) + c->held_up * held * storing;
     double working = tile + (turns - 1) * clf_overlapped(tile, storing) + c->last_stores * storing;
-    double traffic = c->traffic * clf_problem_bytes(p) + c->written * k->tiles * stored;
-    double start = c->launch + c->crowded_launch * clf_crowding(k->tiles, room) + c->pairing * k->pairs;
-    return start * clf_cycle_seconds(gpu) +
+    double traffic = c->traffic * bytes + c->written * k->tiles * stored;
+    double start =
+        c->launch + c->crowded_launch * clf_crowding(k->tiles, room) + c->pairing * k->pairs;
+    double adding = k->splits > 1
+                        ? c->splitting * clf_cycle_seconds(gpu) +
+                              c->added * clf_adder_seconds(gpu, p, k->columns, false, k->splits)
+                        : 0;
+    return start * clf_cycle_seconds(gpu) + adding +
            clf_overlapped(working * clf_cycle_seconds(gpu), clf_moving_seconds(gpu, traffic));
 }

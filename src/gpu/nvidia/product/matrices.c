@@ -125,16 +125,15 @@ static int64_t tap_stride_of(const clf_problem *p) {
     return is_mappable(taps, stride) ? stride : 0;
 }
 
-static void count_steps(const layer *l, axis column, axis depth, int64_t taps,
-                        clf_product_plan *plan) {
-    clf_product *k = &plan->parameters;
+static void count_steps(const layer *l, axis column, axis depth, int64_t taps, clf_product *k) {
     int64_t across = column == PIXELS ? l->images : depth == PIXELS ? taps : 1;
     int64_t padded = clf_round_up(l->size[column], CLF_PRODUCT_PANEL);
     int64_t steps = clf_ceil_div(l->size[depth], CLF_PRODUCT_PANEL);
-    plan->columns = across > 1 ? across * padded : l->size[column];
+    k->columns = (int32_t)clf_min(across > 1 ? across * padded : l->size[column], LONGEST);
     k->image_columns = clf_tc_divisor_of(across > 1 ? padded : LONGEST + 256);
-    k->image_depth = (int32_t)steps * CLF_PRODUCT_PANEL;
+    k->image_steps = clf_tc_divisor_of(steps);
     k->steps = (int32_t)clf_min(steps * (depth == PIXELS ? l->images : taps), LONGEST);
+    k->inner_images = depth == PIXELS ? 1 : (int32_t)taps;
     k->quarters = k->b.is_transposed ? (int32_t)clf_min(clf_ceil_div(l->size[depth], 16), 4) : 4;
 }
 
@@ -171,12 +170,10 @@ const char *clf_product_matrices(const clf_problem *problem, clf_product_plan *p
         w->images = (int32_t)taps;
         w->image_stride = tap_stride_of(problem);
     }
-    count_steps(&l, column, depth, taps, plan);
+    count_steps(&l, column, depth, taps, k);
     k->bias_by_rows = column == PIXELS;
     k->residual = k->c;
-    k->rows_are_inner = k->c.lines < plan->columns;
+    k->rows_are_inner = k->c.lines < k->columns;
     k->epilogue = clf_tc_epilogue_of(&p->epilogue);
-    if (plan->columns >= LONGEST)
-        return "the result has too many columns";
-    return k->steps > clf_tc_most_steps(p) ? "the sum is too long for one block" : NULL;
+    return clf_max(k->columns, k->steps) < LONGEST ? NULL : "the layer is too large";
 }

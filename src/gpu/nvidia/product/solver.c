@@ -2,6 +2,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "core/plan.h"
+#include "gpu/nvidia/adder.h"
 #include "gpu/nvidia/check.h"
 #include "gpu/nvidia/cost.h"
 #include "gpu/nvidia/product/plan.h"
@@ -13,15 +14,26 @@
 typedef struct state {
     clf_product_plan plan;
     clf_gpu_kernel *kernel;
+    clf_adder adder;
 } state;
+
+static void offer_config(const clf_gpu *gpu, const clf_problem *p, const clf_config *config,
+                         clf_product_plan *plan, clf_candidates *candidates) {
+    if (clf_product_tiles(gpu, p, config, plan))
+        clf_offer(candidates, (clf_candidate){.config = *config,
+                                              .seconds = clf_product_seconds(gpu, p, plan),
+                                              .workspace_bytes = (size_t)clf_product_sum_bytes(
+                                                  &plan->parameters)});
+}
 
 static void offer_tile(const clf_gpu *gpu, const clf_problem *p, int32_t rows, int32_t width,
                        clf_product_plan *plan, clf_candidates *candidates) {
     for (int32_t options = 0; options < 8; options++) {
-        clf_config config = {{rows, width, options & 1, options >> 1 & 1, options >> 2}};
-        if (clf_product_tiles(gpu, p, &config, plan))
-            clf_offer(candidates, (clf_candidate){.config = config,
-                                                  .seconds = clf_product_seconds(gpu, p, plan)});
+        clf_config config = {{rows, width, options & 1, options >> 1 & 1, options >> 2, 1}};
+        offer_config(gpu, p, &config, plan, candidates);
+        config.value[CLF_PRODUCT_SPLITS] = clf_product_splits(gpu, p, &config, plan);
+        if (config.value[CLF_PRODUCT_SPLITS] > 1)
+            offer_config(gpu, p, &config, plan, candidates);
     }
 }
 
@@ -41,7 +53,12 @@ static const char *offer(const clf_device *device, const clf_problem *p,
     obstacle = clf_product_matrices(p, &plan);
     if (obstacle)
         return obstacle;
-    for (size_t i = 0; i < CLF_COUNT(widths) && widths[i] < plan.columns + CLF_PRODUCT_PANEL; i++)
+    double products = clf_problem_flops(p) / 2 / gpu->device.threads;
+    if (clf_is_outdone(candidates, products / clf_matrix_lanes(gpu, &clf_wgmma_engine) *
+                                       clf_cycle_seconds(gpu)))
+        return NULL;
+    for (size_t i = 0;
+         i < CLF_COUNT(widths) && widths[i] < plan.parameters.columns + CLF_PRODUCT_PANEL; i++)
         for (int32_t rows = CLF_PRODUCT_PANEL; rows <= CLF_PRODUCT_MOST_ROWS(widths[i]) &&
                                                rows < plan.parameters.c.lines + CLF_PRODUCT_PANEL;
              rows += CLF_PRODUCT_PANEL)
@@ -62,6 +79,10 @@ static clf_status build(clf_plan *plan) {
     char name[32];
     snprintf(name, sizeof name, "product_%d", self->plan.width);
     CLF_TRY(clf_tc_kernel(gpu, "product", clf_tc_type_name(&plan->problem), name, &self->kernel));
+    const clf_product *k = &self->plan.parameters;
+    if (k->splits > 1)
+        CLF_TRY(clf_adder_build(gpu, &plan->problem, k->columns, k->columns / k->c.images,
+                                k->splits, &self->adder));
     return clf_tc_check(plan, config, variant_of);
 }
 
@@ -114,16 +135,21 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
         launch.buffers[4] = operands->tensor[CLF_RESIDUAL];
         CLF_TRY(map(gpu, &chunks, launch.buffers[4], &k.residual));
     }
-    return gpu->ops->launch(gpu, self->kernel, &launch, operands->stream);
+    if (k.splits > 1)
+        launch.buffers[2] = operands->workspace;
+    CLF_TRY(gpu->ops->launch(gpu, self->kernel, &launch, operands->stream));
+    return k.splits > 1 ? clf_adder_run(gpu, &self->adder, operands->workspace,
+                                        operands->tensor[CLF_W], operands->stream)
+                        : CLF_OK;
 }
 
 const clf_solver clf_wgmma_product_solver = {
     .name = "wgmma-product",
     .family = "tensor-core",
     .version = 3,
-    .config_names = {"rows", "columns", "shares", "pairs", "keeps"},
-    .config_words = {"tiles of # rows", "# columns", "|two blocks to a multiprocessor",
-                     "|in pairs", "|one operand kept"},
+    .config_names = {"rows", "columns", "shares", "pairs", "keeps", "splits"},
+    .config_words = {"tiles of # rows", "# columns", "|two blocks to a multiprocessor", "|in pairs",
+                     "|one operand kept", "||the sum in # parts"},
     .accepts = {CLF_KIND_CONV, 1 << CLF_FLOAT16 | 1 << CLF_BFLOAT16,
                 CLF_FEATURE_SCALING | CLF_FEATURE_BIAS | CLF_FEATURE_RESIDUAL | CLF_FEATURE_CLAMP |
                     CLF_FEATURE_SILU | CLF_FEATURE_LEAKY_RELU | CLF_FEATURE_BACKWARD},

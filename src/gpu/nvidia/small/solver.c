@@ -112,9 +112,10 @@ static double seconds_of(const clf_gpu *gpu, const clf_pass *pass, const tile *t
                       pixels * loading_cycles(c, p, k.x_has_runs, p->x.axis[2] * p->stride[2]));
     double fetching = (double)steps * (filters + pixels) * CLF_SMALL_STEP_BYTES * c->shared_byte *
                       launch.blocks[0] / gpu->device.threads;
-    double busy =
-        (double)blocks * (c->block + c->warp * warps + c->term * k.padded_terms + loading +
-                          t->filters * t->pixels * (c->result + c->added_sum * warps));
+    double busy = (double)blocks *
+                  (c->block + c->warp * warps + c->term * k.padded_terms + loading +
+                   t->filters * t->pixels *
+                       (c->result + c->added_sum * warps + p->epilogue.residual * c->residual));
     double waiting = (double)clf_ceil_div(blocks * warps, CLF_SMALL_MOST_WARPS) *
                      (c->wave + c->round * (double)clf_ceil_div(steps, t->steps * warps));
     return c->launch * clf_cycle_seconds(gpu) +

@@ -59,7 +59,7 @@ static void offer_one(const clf_gpu *gpu, const layout *l, int shape, int64_t pa
     clf_candidate candidate = {.config = {{shape, (int32_t)parts}}};
     if (!clf_add_finish_cost(gpu, &l->problem, &l->products, parts, &candidate))
         return;
-    double bytes = clf_problem_bytes(&l->problem) + (double)candidate.workspace_bytes;
+    double bytes = clf_moved_bytes(gpu, &l->problem, true) + (double)candidate.workspace_bytes;
     for (int i = 0; i < l->products.count; i++)
         candidate.seconds +=
             clf_cores_seconds(gpu, &shapes[shape], &l->job[i], parts, bytes / l->products.count);
