@@ -49,13 +49,14 @@ void list_contenders(const clf_device *device, int most_of_a_solver, sample *s) 
     double limit = list.count ? HOPELESS * list.item[0].seconds : 0;
     s->count = 0;
     for (const clf_solver *const *solver = device->solvers; *solver; solver++) {
-        clf_clear_candidates(&list, SIZE_MAX);
-        if (!clf_is_excluded(*solver, device, s->problem.solvers))
-            clf_ask_solver(*solver, device, &s->problem, &list);
+        if (clf_is_excluded(*solver, device, s->problem.solvers))
+            continue;
+        ask_alone(device, &s->problem, *solver, &list);
         for (int i = 0; i < list.count && i < most_of_a_solver && list.item[i].seconds <= limit;
              i++)
             admit(s, (timing){*solver, list.item[i].config, list.item[i].seconds});
     }
+    s->problem.solvers = NULL; /* child plans choose among all, as they do in the fit */
 }
 
 /* The best of a few rounds, since whatever else the machine does only adds time. */
