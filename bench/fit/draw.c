@@ -111,6 +111,10 @@ static void draw_convolution(drawing *d, int rank) {
     draw_input(d, rank);
     int filter = draw_channels(d, rank);
     int stride = (int)clf_min(PICK(d, 1, 1, 1, 1, 1, 2, 2, 4), filter + 1);
+    if (rank == 1 && filter > 1 && one_in(d, 4)) { /* as in audio codecs */
+        stride = PICK(d, 2, 4, 5, 8);
+        filter = 2 * stride;
+    }
     int dilation = stride == 1 && one_in(d, 8) ? between(d, 2, 6) : 1;
     int pad = one_in(d, 8) ? 0 : (filter - 1) / 2 * dilation;
     say(d, ",f%d,s%d,d%d,p%d", filter, stride, dilation, pad);

@@ -6,6 +6,8 @@
 #include "gpu/nvidia/cost.h"
 #include "gpu/nvidia/forward.h"
 
+enum { SECTOR_BYTES = 32 };
+
 /* A cluster must sit within one group of multiprocessors. */
 int64_t clf_forward_resident_blocks(const clf_forward_work *work, int splits) {
     const int *clusters = work->gpu->architecture->clusters;
@@ -25,17 +27,23 @@ typedef struct block {
     int64_t slots, count;
     const clf_forward_memory *memory;
     clf_tc_store store;
-    bool has_raw_rows; /* of weights */
+    clf_weight_form weights;
 } block;
 
-static double queueing_cycles(const block *b) {
+/* What a row of weights costs beyond a packed one. */
+static double raw_row_cycles(const block *b) {
     const clf_tc_costs *c = b->costs;
     const clf_problem *p = &b->pass->forward;
-    int64_t row_bytes = b->tiling.channels * clf_dtype_size(p->dtype);
-    double bytes = (double)(row_bytes * p->out_channels) * (double)b->tiling.taps;
-    double row =
-        (row_bytes < CLF_TC_ROW_BYTES) * c->short_row + (row_bytes % 32 != 0) * c->split_weight_row;
-    return row * (double)clf_min(b->channels, p->out_channels) / (1 + bytes / c->few_weight_bytes);
+    if (b->weights == CLF_PACKED_ROWS)
+        return 0;
+    bool has_rows = b->weights == CLF_RAW_ROWS;
+    int64_t length = has_rows ? b->tiling.channels : b->pass->phases.channels.value;
+    int64_t row_bytes = length * clf_dtype_size(p->dtype);
+    double bytes = (double)(b->tiling.channels * p->out_channels * clf_dtype_size(p->dtype)) *
+                   (double)b->tiling.taps;
+    bool splits = row_bytes % SECTOR_BYTES != 0;
+    double queueing = (row_bytes < CLF_TC_ROW_BYTES) * c->short_row + splits * c->short_split_row;
+    return splits * c->split_row + queueing / (1 + bytes / c->few_weight_bytes);
 }
 
 static double step_cycles(const block *b) {
@@ -60,11 +68,11 @@ static double step_cycles(const block *b) {
     double loading = clf_slab_cycles(c, p, t, b->slots) * slabs *
                      (clf_uses(b->engine, CLF_WGMMA) ? 1 : c->mma_loading) *
                      (math == CLF_TC_SPLIT && clf_gathers(t) ? c->split_gathering : 1);
-    double rows = (double)clf_min(b->slots, t->all_slots) * slabs +
-                  (double)clf_min(b->channels, p->out_channels) * CLF_TC_WEIGHT_ROWS(math);
-    double fetching = clf_fetching_cycles(b->gpu, rows * depth * CLF_TC_ROW_BYTES, b->count) +
-                      clf_maps_split_sectors(p, t) * c->split_row * rows +
-                      b->has_raw_rows * queueing_cycles(b);
+    double slots = (double)clf_min(b->slots, t->all_slots) * slabs;
+    double rows = (double)clf_min(b->channels, p->out_channels) * CLF_TC_WEIGHT_ROWS(math);
+    double fetching =
+        clf_fetching_cycles(b->gpu, (slots + rows) * depth * CLF_TC_ROW_BYTES, b->count) +
+        clf_maps_split_sectors(p, t) * c->split_slot * slots + rows * raw_row_cycles(b);
     double waiting = (c->slab_latency + clf_is_unaligned(t) * c->unaligned_latency) * slabs /
                      (b->memory->slab_stages - 1);
     return clf_overlapped(clf_overlapped(products * c->busy_slowdown, loop),
@@ -146,7 +154,8 @@ static double split_sector_bytes(const block *b) {
     if (!b->store.by_channel && !b->pass->phases.order.length && clf_abs(p->y.axis[2]) > 1)
         return c->strided_byte * positions * (double)(p->out_channels * clf_dtype_size(p->dtype));
     int64_t channels = b->pass->phases.channels.value;
-    if (b->store.by_channel && p->groups > 1 && channels * clf_dtype_size(p->dtype) % 32 != 0)
+    if (b->store.by_channel && p->groups > 1 &&
+        channels * clf_dtype_size(p->dtype) % SECTOR_BYTES != 0)
         return c->split_by_groups * positions * (double)p->out_channels / (double)channels;
     if (!clf_splits_sectors(b->pass, b->store))
         return 0;
@@ -205,7 +214,7 @@ static double launch_seconds(const clf_forward_work *work, const clf_forward_par
                part->tiles * value[CLF_FORWARD_SPLITS],
                &part->memory,
                clf_best_store(work->pass, tiling),
-               value[CLF_FORWARD_WEIGHTS] == CLF_RAW_ROWS};
+               (clf_weight_form)value[CLF_FORWARD_WEIGHTS]};
     if (!clf_uses(b.engine, CLF_TMA) && tiling->load == CLF_TC_PLANES)
         b.tiling.load = CLF_TC_COPY;
     if (value[CLF_FORWARD_UNFOLDS]) {

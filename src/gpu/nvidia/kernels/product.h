@@ -46,7 +46,8 @@ typedef struct clf_product_matrix {
     int32_t length, lines, images;
     int32_t is_transposed, is_mapped, is_windows, is_kept;
     int32_t box_lines, step_bytes; /* TMA is slow to fill lines with zeros, so boxes may be short */
-    int32_t offset, room;          /* in shared memory: of the first step or stage, and for each */
+    int32_t offset, end,
+        room; /* in shared memory: of its stages, or of all steps if kept; for one */
 } clf_product_matrix;
 
 /* The tensor whose pixels are not simply the lines of its matrix. A line is then a window, or in
@@ -59,17 +60,22 @@ typedef struct clf_product_grid {
     int32_t is_deep;                   /* its map has three spatial axes */
 } clf_product_grid;
 
+/* Steps come in runs: through an image, or for the cache's sake through the taps of one panel. */
+typedef struct clf_product_walk {
+    clf_tc_divisor run;
+    int32_t depth[2], image[2]; /* how far the next step lies within a run, and after one */
+} clf_product_walk;
+
 typedef struct clf_product {
     clf_product_matrix a, b, c, residual;
     clf_product_grid grid;
     clf_tc_epilogue epilogue;
-    clf_tc_divisor inner_tiles, split_tiles, image_columns, image_steps;
+    clf_tc_divisor inner_tiles, split_tiles, image_columns;
+    clf_product_walk walk;
     int32_t rows_are_inner, bias_by_rows, columns, tiles;
     int32_t steps, splits, split_steps;
-    int32_t quarters; /* of a step; fewer than 4 only if it is an image's only one, and b is
-                         transposed */
-    int32_t
-        inner_images;    /* taps that take turns within a panel of the depth, for the cache; or 1 */
+    int32_t quarters;    /* of a step; fewer than 4 only if it is an image's only one, and b is
+                            transposed */
     int32_t pairs;       /* 1 if blocks form pairs, else 0 */
     int32_t stores_runs; /* a tile has whole rows of c, which follow one another */
     int32_t stores_cells;

@@ -2,46 +2,11 @@
 #pragma once
 
 #include "gpu/nvidia/kernels/epilogue.cuh"
-#include "gpu/nvidia/kernels/hopper_bulk.cuh"
-#include "gpu/nvidia/kernels/product.h"
+#include "gpu/nvidia/kernels/product_places.cuh"
 
 using E = Element<MATH>;
 
-constexpr int PANEL = CLF_PRODUCT_PANEL, WARP_ROWS = CLF_PRODUCT_WARP_ROWS;
-
-struct Box {
-    int along, line, image;
-};
-
-DEVICE Box box_of_c(const clf_product &p, int row, uint32_t column) {
-    int along = take_digit(column, p.image_columns);
-    return {along, row, int(column)};
-}
-
-// Null outside the matrix.
-template <typename Bits>
-DEVICE Bits *element_at(const clf_product_matrix &m, Bits *data, const Box &box, int along,
-                        int line) {
-    along += box.along, line += box.line;
-    bool exists = along < m.length && line < m.lines && box.image < m.images;
-    return exists ? data + box.image * m.image_stride + line * m.line_stride + along : nullptr;
-}
-
-// Where a line of the grid starts.
-struct Corner {
-    int at[3], image;
-
-    DEVICE Corner(const clf_product_grid &grid, uint32_t line) {
-#pragma unroll
-        for (int axis = 2; axis >= 0; axis--)
-            at[axis] = take_digit(line, grid.lines[axis]) * grid.stride[axis] - grid.pad[axis];
-        image = line;
-    }
-
-    DEVICE int64_t offset(const clf_tc_strides &s) const {
-        return image * s.outer + at[0] * s.axis[0] + at[1] * s.axis[1] + at[2] * s.axis[2];
-    }
-};
+constexpr int WARP_ROWS = CLF_PRODUCT_WARP_ROWS;
 
 // Eight channels of a cell. Its zeros go out with its first pixel, so memory gets whole sectors.
 DEVICE void store_cell(const clf_product &p, uint16_t *to, uint32_t cell, uint4 values) {

@@ -26,8 +26,7 @@ static double loaded_share(const pace *w, const clf_product_matrix *m) {
 static double fetching_cycles(const pace *w, const clf_product_matrix *m, int64_t count) {
     const product_costs *c = w->c;
     double lines = (double)m->step_bytes / CLF_TC_ROW_BYTES;
-    int64_t reach = m->is_transposed ? clf_round_up(m->length, count)
-                                     : (int64_t)w->k->image_steps.value * CLF_PRODUCT_PANEL;
+    int64_t reach = clf_round_up(m->length, m->is_transposed ? count : CLF_PRODUCT_PANEL);
     double filled = clf_fmin((double)m->length / (double)reach, 1);
     double whole = (double)(m->length - m->length % CLF_PRODUCT_PANEL) / (double)reach;
     /* Lines that do not start on 128 bytes touch two lines of the cache, and some split sectors. */

@@ -131,9 +131,14 @@ static void count_steps(const layer *l, axis column, axis depth, int64_t taps, c
     int64_t steps = clf_ceil_div(l->size[depth], CLF_PRODUCT_PANEL);
     k->columns = (int32_t)clf_min(across > 1 ? across * padded : l->size[column], LONGEST);
     k->image_columns = clf_tc_divisor_of(across > 1 ? padded : LONGEST + 256);
-    k->image_steps = clf_tc_divisor_of(steps);
     k->steps = (int32_t)clf_min(steps * (depth == PIXELS ? l->images : taps), LONGEST);
-    k->inner_images = depth == PIXELS ? 1 : (int32_t)taps;
+    if (depth == PIXELS)
+        k->walk = (clf_product_walk){clf_tc_divisor_of(steps),
+                                     {CLF_PRODUCT_PANEL, (int32_t)(1 - steps) * CLF_PRODUCT_PANEL},
+                                     {0, 1}};
+    else
+        k->walk = (clf_product_walk){
+            clf_tc_divisor_of(taps), {0, CLF_PRODUCT_PANEL}, {1, (int32_t)(1 - taps)}};
     k->quarters = k->b.is_transposed ? (int32_t)clf_min(clf_ceil_div(l->size[depth], 16), 4) : 4;
 }
 

@@ -31,8 +31,8 @@ static void share_memory(int64_t room, bool stages_whole_tiles, clf_product_plan
         1 + (spare >= 2 * k->batch + (k->batch > 1 && k->steps > 2) * stage_bytes / slot_bytes);
     int32_t staging_bytes = k->splits > 1 ? 0 : k->rooms * k->batch * slot_bytes;
     k->stages = (int32_t)clf_min((room - staging_bytes) / stage_bytes, MOST_STAGES);
-    k->b.offset = (k->a.is_kept ? k->split_steps : k->stages) * k->a.room;
-    k->staging_offset = k->stages * stage_bytes + k->split_steps * kept;
+    k->a.end = k->b.offset = (k->a.is_kept ? k->split_steps : k->stages) * k->a.room;
+    k->b.end = k->staging_offset = k->stages * stage_bytes + k->split_steps * kept;
     k->bias_offset = k->staging_offset + staging_bytes;
     k->barrier_offset = k->bias_offset + bias_bytes;
     plan->shared_bytes = k->barrier_offset + BARRIER_BYTES;

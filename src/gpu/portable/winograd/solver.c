@@ -74,6 +74,18 @@ static double fixed_seconds(const clf_gpu *gpu, const layout *l) {
            (l->is_packed ? 0 : transform_seconds(gpu, l, CLF_OF_FILTER, 0));
 }
 
+/* With a padding of two taps, a corner has a single term in each channel, so any data fails there.
+ */
+static double corner_seconds(const clf_gpu *gpu, const clf_problem *p, const layout *l) {
+    int64_t pad = p->direction == CLF_FORWARD ? p->pad[2] : 2 * p->dilation[2] - p->pad[2];
+    clf_kernel_work repair = {.blocks = 1,
+                              .threads = THREADS,
+                              .resident = 1,
+                              .round_trips = winograd_costs_of(&gpu->device)->repaired_channel *
+                                             (double)l->channels};
+    return pad >= 2 * p->dilation[2] ? clf_kernel_seconds(gpu, &repair) : 0;
+}
+
 /* The way for data that does not suit. */
 typedef struct second_way {
     int shape;
@@ -110,7 +122,7 @@ static second_way split_second_way(const clf_gpu *gpu, const clf_problem *proble
 }
 
 static void offer_batches(const clf_gpu *gpu, const layout *l, int shape, const second_way *second,
-                          clf_candidates *candidates) {
+                          double fixed, clf_candidates *candidates) {
     clf_config config = {{shape, 0, second->shape}};
     const int rows = clf_matrix_shape_at(shape)->rows;
     for (size_t i = 0; i < CLF_COUNT(budgets); i++) {
@@ -123,7 +135,7 @@ static void offer_batches(const clf_gpu *gpu, const layout *l, int shape, const 
         clf_candidate candidate = {
             .config = config,
             .seconds = (double)whole_batches * batch_seconds(gpu, l, shape, batch) +
-                       batch_seconds(gpu, l, shape, l->tiles % batch) + fixed_seconds(gpu, l),
+                       batch_seconds(gpu, l, shape, l->tiles % batch) + fixed,
             .workspace_bytes = (size_t)clf_max(
                 clf_winograd_matrix_offset(l, CLF_OF_OUTPUT + 1, batch), second->workspace_bytes),
             .packed_bytes = l->packed_bytes};
@@ -159,10 +171,11 @@ static const char *offer(const clf_device *device, const clf_problem *problem,
     second_way second = best_second_way(gpu, problem, &l);
     if (second.seconds == INFINITY)
         return "the matrix kernel could not repair it";
+    double fixed = fixed_seconds(gpu, &l) + corner_seconds(gpu, problem, &l);
     for (int shape = 0; shape < clf_matrix_shapes(false); shape++) {
         const clf_gemm_shape *s = clf_matrix_shape_at(shape);
         if (clf_matrix_shape_is_usable(gpu, shape, false) && s->rows * s->columns >= 2048)
-            offer_batches(gpu, &l, shape, &second, candidates);
+            offer_batches(gpu, &l, shape, &second, fixed, candidates);
     }
     return NULL;
 }
