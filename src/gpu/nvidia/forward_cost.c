@@ -154,7 +154,7 @@ static double split_sector_bytes(const block *b) {
     if (!b->store.by_channel && !b->pass->phases.order.length && clf_abs(p->y.axis[2]) > 1)
         return c->strided_byte * positions * (double)(p->out_channels * clf_dtype_size(p->dtype));
     int64_t channels = b->pass->phases.channels.value;
-    if (b->store.by_channel && p->groups > 1 &&
+    if (clf_abs(p->y.axis[2]) > 1 && p->groups > 1 &&
         channels * clf_dtype_size(p->dtype) % SECTOR_BYTES != 0)
         return c->split_by_groups * positions * (double)p->out_channels / (double)channels;
     if (!clf_splits_sectors(b->pass, b->store))

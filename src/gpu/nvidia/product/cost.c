@@ -41,7 +41,11 @@ static double fetching_cycles(const pace *w, const clf_product_matrix *m, int64_
     double line = filled * touched * (c->own_line + w->busy * c->shared_line) +
                   (1 - clf_fmin(whole, 1)) * (m->is_windows ? c->padded_window : c->padded_line) +
                   queue + m->is_windows * c->window_line + m->is_transposed * c->transposed_line;
-    return lines * line * loaded_share(w, m);
+    /* Lines past the end are slow to fill too, if many blocks meet them. */
+    int64_t tiles = clf_ceil_div(m->lines, count);
+    double empty = m->is_transposed || m->lines < count ? 0 : (double)(tiles * count - m->lines);
+    double emptiness = empty * c->empty_line * w->busy / (double)tiles;
+    return (lines * line + emptiness) * loaded_share(w, m);
 }
 
 static double asking_cycles(const pace *w, const clf_product_matrix *m) {
@@ -114,7 +118,8 @@ double clf_product_seconds(const clf_gpu *gpu, const clf_problem *p, const clf_p
     double tile = k->split_steps * step_cycles(&w, clf_matrix_lanes(gpu, &clf_wgmma_engine)) +
                   ending_cycles(&w, &p->epilogue) + c->held_up * held * storing;
     double working = tile + (turns - 1) * clf_overlapped(tile, storing) + c->last_stores * storing;
-    double traffic = c->traffic * bytes + c->written * k->tiles * stored;
+    bool splits_lines = k->c.line_stride % 16 != 0 && k->columns > plan->width;
+    double traffic = splits_lines * c->split_by_tiles * k->tiles * k->rows + (c->traffic + (k->splits > 1) * c->split_traffic) * bytes + c->written * k->tiles * stored;
     double start =
         c->launch + c->crowded_launch * clf_crowding(k->tiles, room) + c->pairing * k->pairs;
     double adding = k->splits > 1
