@@ -79,12 +79,14 @@ DEVICE void consume(const clf_product &p, uint16_t *c, const uint16_t *bias,
             multiply_as_laid_out<Width, true>(p, tile.steps, at, sums);
         else
             multiply_as_laid_out<Width, false>(p, tile.steps, at, sums);
+        if (p.splits > 1) {
+            store_sums(p, reinterpret_cast<float *>(c), tile.split, row, tile.column, sums[0]);
+            continue;
+        }
         if (bias && !p.bias_by_rows)
             biases.share_columns(p);
-        if (p.splits > 1)
-            store_sums(p, reinterpret_cast<float *>(c), tile.split, row, tile.column, sums[0]);
-        else
-            staging.finish(p, c, biases, bias, residual, row, tile.column, sums[0]);
+        biases.add(p, bias, sums[0]);
+        staging.finish(p, c, residual, row, tile.column, sums[0]);
     }
     await_stores<0>();
 }

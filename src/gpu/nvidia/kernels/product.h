@@ -79,6 +79,7 @@ typedef struct clf_product {
     int32_t pairs;       /* 1 if blocks form pairs, else 0 */
     int32_t stores_runs; /* a tile has whole rows of c, which follow one another */
     int32_t stores_cells;
+    int32_t stores_plainly; /* in boxes, with no residual or activation */
     int32_t rooms,
         batch;    /* a warp has 1 or 2, for that many chunks: all, with runs or a residual */
     int32_t rows; /* of a tile */

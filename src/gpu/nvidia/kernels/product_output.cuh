@@ -74,19 +74,18 @@ template <int Width> struct Biases {
             share_columns<IS_LAST ? Rows : Rows + PANEL>(p);
     }
 
-    template <int Count>
-    DEVICE void add(const clf_product &p, bool has_bias, int column, float (&v)[Count]) const {
+    DEVICE void add(const clf_product &p, bool has_bias, float (&v)[Width / 2]) const {
         float alpha = p.epilogue.alpha;
         if (has_bias && !p.bias_by_rows) {
 #pragma unroll
-            for (int i = 0; i < Count; i++) {
-                uint32_t pair = shared_value<uint32_t>(
-                    columns + 2 * (column + i / 4 * 8 + lane_index() % 4 * 2));
+            for (int i = 0; i < Width / 2; i++) {
+                uint32_t pair =
+                    shared_value<uint32_t>(columns + 2 * (i / 4 * 8 + lane_index() % 4 * 2));
                 v[i] = alpha * v[i] + E::widen(pair >> i % 2 * 16);
             }
         } else if (has_bias || alpha != 1) {
 #pragma unroll
-            for (int i = 0; i < Count; i++)
+            for (int i = 0; i < Width / 2; i++)
                 v[i] = alpha * v[i] + E::widen(own[i / 2 % 2]);
         }
     }
@@ -168,29 +167,45 @@ template <int Width> struct Staging {
                            shared_value<uint4>(start + in_slot(i / CHUNK, i % CHUNK)));
     }
 
-    DEVICE void send(const clf_product &p, uint16_t *c, int row, int column, int slots) {
-        bool by_lanes = p.stores_cells || !p.c.is_mapped;
-        if (!by_lanes)
-            fence_async_proxy();
+    DEVICE void change_rooms() {
         __syncwarp();
-        if (by_lanes) {
+        uint32_t next = other_room;
+        other_room = room, room = next;
+    }
+
+    DEVICE void send_boxes(const clf_product &p, int row, int column, int slots) {
+        fence_async_proxy();
+        __syncwarp();
+        if (is_chosen_lane()) {
 #pragma unroll 1
-            for (int slot = 0; slot < slots; slot++)
-                store_by_lanes(p, c, box_of_c(p, row, column + slot * CHUNK),
-                               room + slot * SLOT_BYTES);
-        } else if (is_chosen_lane()) {
-            if (int rows = min(p.c.lines - row, WARP_ROWS); p.stores_runs && rows > 0)
-                store_run(c + row * p.c.line_stride, room, 2 * rows * p.c.length);
-#pragma unroll 1
-            for (int slot = 0; slot < slots && !p.stores_runs; slot++) {
+            for (int slot = 0; slot < slots; slot++) {
                 Box box = box_of_c(p, row, column + slot * CHUNK);
                 store_box(p.c.map, room + slot * SLOT_BYTES, box.along, box.line, box.image, 0, 0);
             }
             commit_stores();
         }
-        __syncwarp();
-        uint32_t next = other_room;
-        other_room = room, room = next;
+        change_rooms();
+    }
+
+    DEVICE void send(const clf_product &p, uint16_t *c, int row, int column, int slots) {
+        if (p.stores_runs) {
+            fence_async_proxy();
+            __syncwarp();
+            if (is_chosen_lane()) {
+                if (int rows = min(p.c.lines - row, WARP_ROWS); rows > 0)
+                    store_run(c + row * p.c.line_stride, room, 2 * rows * p.c.length);
+                commit_stores();
+            }
+        } else if (p.stores_cells || !p.c.is_mapped) {
+            __syncwarp();
+#pragma unroll 1
+            for (int slot = 0; slot < slots; slot++)
+                store_by_lanes(p, c, box_of_c(p, row, column + slot * CHUNK),
+                               room + slot * SLOT_BYTES);
+        } else {
+            return send_boxes(p, row, column, slots);
+        }
+        change_rooms();
     }
 
     DEVICE void add_residual(const clf_product &p, int slot, float (&v)[CHUNK / 2]) const {
@@ -205,8 +220,7 @@ template <int Width> struct Staging {
         }
     }
 
-    template <bool Runs>
-    DEVICE void put(const clf_product &p, int slot, const float (&v)[CHUNK / 2]) const {
+    template <bool Runs> DEVICE void put(const clf_product &p, int slot, const float *v) const {
 #pragma unroll
         for (int at = 0; at < CHUNK / 2; at += 8) {
             uint32_t pairs[4];
@@ -229,10 +243,26 @@ template <int Width> struct Staging {
         }
     }
 
-    // Code that runs only once waits for its own instructions, so the chunks share theirs.
-    DEVICE void finish(const clf_product &p, uint16_t *c, const Biases<Width> &biases,
-                       bool has_bias, bool has_residual, int row, int column,
+    // Without branches, the usual case takes a third of the time.
+    template <int Batch>
+    DEVICE void finish_plainly(const clf_product &p, int row, int column,
+                               const float (&sums)[Width / 2]) {
+#pragma unroll
+        for (int first = 0; first < CHUNKS; first += Batch) {
+            await_room(p);
+#pragma unroll
+            for (int slot = 0; slot < Batch; slot++)
+                put<false>(p, slot, sums + (first + slot) * CHUNK / 2);
+            send_boxes(p, row, column + first * CHUNK, Batch);
+        }
+    }
+
+    DEVICE void finish(const clf_product &p, uint16_t *c, bool has_residual, int row, int column,
                        const float (&sums)[Width / 2]) {
+        if (p.stores_plainly && p.batch == CHUNKS)
+            return finish_plainly<CHUNKS>(p, row, column, sums);
+        if (p.stores_plainly && CHUNKS > 1)
+            return finish_plainly<1>(p, row, column, sums);
         if (has_residual && p.residual.is_mapped) {
             barrier_wait(barrier, parity);
             parity ^= 1;
@@ -241,7 +271,6 @@ template <int Width> struct Staging {
         pick<0>(sums, 0, v);
 #pragma unroll 1
         for (int chunk = 0, slot = 0;; pick<(CHUNKS > 1)>(sums, chunk, v)) {
-            biases.add(p, has_bias, chunk * CHUNK, v);
             if (p.epilogue.reads_or_activates) {
                 if (has_residual)
                     add_residual(p, slot, v);

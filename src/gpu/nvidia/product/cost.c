@@ -97,7 +97,8 @@ static double ending_cycles(const pace *w, const clf_epilogue *e) {
         1 + e->bias * c->biasing + (e->activation != 0) * c->activating + e->residual * c->adding;
     int32_t width = w->plan->width;
     double cycles = c->tile +
-                    (c->chunk + c->batch / w->k->batch) * width / CLF_PRODUCT_CHUNK(width) +
+                    ((w->k->stores_plainly ? c->plain_chunk : c->chunk) + c->batch / w->k->batch) *
+                        width / CLF_PRODUCT_CHUNK(width) +
                     c->finished_sum * sum * width * w->k->rows;
     return cycles * (w->plan->together > 1 ? c->unhidden : 1);
 }
@@ -119,7 +120,9 @@ double clf_product_seconds(const clf_gpu *gpu, const clf_problem *p, const clf_p
                   ending_cycles(&w, &p->epilogue) + c->held_up * held * storing;
     double working = tile + (turns - 1) * clf_overlapped(tile, storing) + c->last_stores * storing;
     bool splits_lines = k->c.line_stride % 16 != 0 && k->columns > plan->width;
-    double traffic = splits_lines * c->split_by_tiles * k->tiles * k->rows + (c->traffic + (k->splits > 1) * c->split_traffic) * bytes + c->written * k->tiles * stored;
+    double traffic = splits_lines * c->split_by_tiles * k->tiles * k->rows +
+                     (c->traffic + (k->splits > 1) * c->split_traffic) * bytes +
+                     c->written * k->tiles * stored;
     double start =
         c->launch + c->crowded_launch * clf_crowding(k->tiles, room) + c->pairing * k->pairs;
     double adding = k->splits > 1

@@ -131,6 +131,7 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
     CLF_TRY(map_operand(gpu, &self->plan, launch.buffers[1], &k.b));
     CLF_TRY(map(gpu, &chunks, launch.buffers[2], &k.c));
     k.stores_runs &= k.c.is_mapped;
+    k.stores_plainly &= k.c.is_mapped;
     if (plan->problem.epilogue.residual) {
         launch.buffers[4] = operands->tensor[CLF_RESIDUAL];
         CLF_TRY(map(gpu, &chunks, launch.buffers[4], &k.residual));

@@ -100,6 +100,7 @@ bool clf_product_tiles(const clf_gpu *gpu, const clf_problem *p, const clf_confi
     k->stores_runs = k->splits == 1 && !p->epilogue.residual && !k->stores_cells &&
                      k->c.images == 1 && k->c.length <= plan->width &&
                      k->c.line_stride == k->c.length && k->c.length % CLF_PRODUCT_PANEL != 0;
+    k->stores_plainly = !k->stores_runs && !k->stores_cells && !k->epilogue.reads_or_activates;
     share_memory((gpu->max_shared_bytes + DRIVER_BYTES) / plan->together - DRIVER_BYTES,
                  k->stores_runs || p->epilogue.residual, plan);
     return k->stages >= FEWEST_STAGES;
