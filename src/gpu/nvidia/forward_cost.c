@@ -111,7 +111,7 @@ static double background_cycles(const block *b) {
 }
 
 static double cluster_cycles(const clf_tc_costs *c, int splits, int sums_in_a_tile) {
-    return c->cluster + c->cluster_member * splits + c->cluster_sum * sums_in_a_tile;
+    return c->cluster + c->cluster_member * splits + (splits & (splits - 1) ? c->odd_cluster : 0) + c->cluster_sum * sums_in_a_tile;
 }
 
 static double piece_cycles(const block *b) {

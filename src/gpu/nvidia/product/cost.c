@@ -27,13 +27,12 @@ static double fetching_cycles(const pace *w, const clf_product_matrix *m, int64_
     const product_costs *c = w->c;
     double lines = (double)m->step_bytes / CLF_TC_ROW_BYTES;
     int64_t reach = clf_round_up(m->length, m->is_transposed ? count : CLF_PRODUCT_PANEL);
-    double filled = clf_fmin((double)m->length / (double)reach, 1);
+    double filled = (double)m->length / (double)reach;
     double whole = (double)(m->length - m->length % CLF_PRODUCT_PANEL) / (double)reach;
     /* Lines that do not start on 128 bytes touch two lines of the cache, and some split sectors. */
-    int64_t starts = m->line_stride | m->is_transposed * count;
-    double touched = starts % 16                  ? c->split_sectors
-                     : starts % CLF_PRODUCT_PANEL ? c->straddling
-                                                  : 1;
+    int64_t starts = m->line_stride;
+    bool tiles_straddle = m->is_transposed && count < m->length && count % CLF_PRODUCT_PANEL != 0;
+    double touched = starts % 16 ? c->split_sectors : tiles_straddle ? c->straddling_tiles : starts % CLF_PRODUCT_PANEL ? c->straddling : 1;
     /* All blocks queue for the few parts of the cache that hold a small operand. */
     double size = 2.0 * m->length * m->lines * m->images;
     double queue = w->busy * (c->queued_line + (starts % 16 != 0) * c->queued_split) /
