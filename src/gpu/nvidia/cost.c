@@ -87,7 +87,8 @@ double clf_modest_workspace(const clf_problem *p) {
 double clf_im2col_seconds(const clf_gpu *gpu, const clf_problem *p, const clf_tc_tiling *t) {
     const clf_tc_costs *c = clf_tc_costs_on(gpu);
     double cycles = clf_slab_cycles(c, p, t, t->positions) * (double)(p->groups * t->slabs);
-    double gathering = c->im2col_slowdown * cycles / gpu->device.threads * clf_cycle_seconds(gpu);
+    double slowdown = t->load == CLF_TC_FLAT ? c->flat_slowdown : c->im2col_slowdown;
+    double gathering = slowdown * cycles / gpu->device.threads * clf_cycle_seconds(gpu);
     return c->im2col_seconds +
            clf_overlapped(gathering,
                           c->im2col_traffic * clf_moving_seconds(gpu, clf_im2col_bytes(p, t)));

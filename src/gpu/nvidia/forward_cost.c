@@ -111,7 +111,8 @@ static double background_cycles(const block *b) {
 }
 
 static double cluster_cycles(const clf_tc_costs *c, int splits, int sums_in_a_tile) {
-    return c->cluster + c->cluster_member * splits + (splits & (splits - 1) ? c->odd_cluster : 0) + c->cluster_sum * sums_in_a_tile;
+    return c->cluster + c->cluster_member * splits + (splits & (splits - 1) ? c->odd_cluster : 0) +
+           c->cluster_sum * sums_in_a_tile;
 }
 
 static double piece_cycles(const block *b) {
@@ -162,6 +163,9 @@ static double split_sector_bytes(const block *b) {
     if (!b->store.by_channel)
         return c->split_plane * positions * (double)p->out_channels * CLF_TC_CONSUMER_WARPS /
                b->positions;
+    if (b->memory->staging_batch)
+        return c->split_by_boxes * positions *
+               (double)clf_ceil_div(p->out_channels * clf_dtype_size(p->dtype), CLF_TC_PIECE_BYTES);
     int64_t held = (int64_t)b->memory->held_chunks * CLF_TC_CHUNK_CHANNELS;
     int64_t tiles = clf_ceil_div(p->out_channels, b->channels);
     int64_t pieces = clf_max(clf_ceil_div(p->out_channels, held), tiles);
@@ -235,7 +239,9 @@ static double launch_seconds(const clf_forward_work *work, const clf_forward_par
                        clf_cycle_seconds(gpu);
     /* Loads go on during the stores only as far as the stages reach, which is less in big tiles. */
     double idle = waves * storing * clf_cycle_seconds(gpu) * (b.positions + b.channels) / 384;
-    double bytes = (b.pass->bytes + split_sector_bytes(&b)) * (double)part->position_tiles /
+    double cold =
+        c->cached_splitting + (1 - c->cached_splitting) * clf_cold_share(gpu, b.pass->bytes);
+    double bytes = (b.pass->bytes + cold * split_sector_bytes(&b)) * (double)part->position_tiles /
                    (double)clf_ceil_div(tiling->positions, b.positions);
     double moving = clf_moving_seconds(gpu, bytes) + c->unhidden_storing * idle;
     return start * clf_cycle_seconds(gpu) + clf_overlapped(computing, moving);

@@ -59,10 +59,13 @@ static bool deal_tiles(const clf_gpu *gpu, bool keeps, clf_product_plan *plan) {
            (plan->together == 1 || tiles > gpu->device.threads);
 }
 
+/* Pairs wait for each other, which small tiles and windows repay only if they split sectors. */
 static bool may_pair(const clf_product_plan *plan) {
     enum { NARROWEST = 128 };
     const clf_product *k = &plan->parameters;
-    return plan->width >= NARROWEST && k->steps >= FEWEST_STAGES && k->c.lines > k->rows &&
+    bool splits_sectors = (k->a.line_stride | k->b.line_stride) % 16 != 0;
+    return (splits_sectors || (k->rows > CLF_PRODUCT_PANEL && !k->a.is_windows)) &&
+           plan->width >= NARROWEST && k->steps >= FEWEST_STAGES && k->c.lines > k->rows &&
            !k->b.is_kept && !k->b.is_windows;
 }
 
