@@ -139,7 +139,7 @@ bench-windows: all windows
 fit-costs: DEVICE ?= cpu
 fit-costs: TIMINGS := $(BUILD)/costs-$(shell date +%Y%m%d-%H%M%S).timings
 fit-costs: all
-	$(BUILD)/bench/fit/fit_costs measure --device $(DEVICE) $(TIMINGS) bench/workloads/*.txt
+	$(BUILD)/bench/fit/fit_costs measure --device $(DEVICE) $(TIMINGS) bench/workloads/*.txt bench/unseen/layers.txt
 	$(BUILD)/bench/fit/fit_costs fit --write src $(TIMINGS)
 
 # For a GPU machine with no network: it installs nothing, and needs a python3 that has PyTorch.

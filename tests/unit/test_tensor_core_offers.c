@@ -1,7 +1,9 @@
 /* What the tensor-core solvers offer, which needs no GPU. */
 #include "core/describe.h"
 #include "gpu/nvidia/forward.h"
+#include "gpu/nvidia/product/plan.h"
 #include "gpu/nvidia/solvers.h"
+#include "gpu/portable/solvers.h"
 #include "testing.h"
 
 static clf_gpu hopper = {.device = {.threads = 132,
@@ -9,6 +11,8 @@ static clf_gpu hopper = {.device = {.threads = 132,
                                     .matrix_flops = 1e15,
                                     .bytes_per_second = 3.3e12},
                          .api = CLF_GPU_CUDA,
+                         .wave_size = 32,
+                         .max_block_threads = 1024,
                          .max_shared_bytes = 227 << 10};
 
 static clf_candidates offers;
@@ -56,11 +60,35 @@ TEST(a_slab_of_rows_is_no_shorter_than_its_tile) {
     assert_int_equal(clf_slab_slots(&problem, &tiling, 256), 256);
 }
 
+TEST(a_product_splits_a_long_gradient_within_the_workspace) {
+    static const char *const problems[] = {"n64,c64,112x112,k64,f3,p1,fp16,nhwc,bwd-weights",
+                                           "n64,c1024,56x56,k2048,f1,fp16,nhwc,bwd-weights"};
+    for (int i = 0; i < 2; i++) {
+        ask(&clf_wgmma_product_solver, problems[i]);
+        assert_true(offers.count > 0);
+        for (int j = 0; j < offers.count; j++) {
+            assert_true(offers.item[j].config.value[CLF_PRODUCT_SPLITS] >= (i ? 4 : 13));
+            assert_true(offers.item[j].workspace_bytes <= 64 << 20);
+        }
+    }
+}
+
+/* Each group would write a few bytes of every sector, which took 13 times as long. */
+TEST(narrow_groups_with_channels_last_are_left_to_the_stencil) {
+    static const char problem[] = "n42,c224,96x96,k224,f3,s4,p1,g224,bf16,nhwc,bwd-data";
+    ask(&clf_gpu_stencil_solver, problem);
+    double stencil = offers.item[0].seconds;
+    ask(&clf_wgmma_solver, problem);
+    assert_true(offers.count > 0 && offers.item[0].seconds > 2 * stencil);
+}
+
 int main(void) {
     hopper.architecture = clf_gpu_architecture_of("sm_90", "NVIDIA H100");
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_very_long_sum_is_split_or_declined),
         cmocka_unit_test(a_slab_of_rows_is_no_shorter_than_its_tile),
+        cmocka_unit_test(a_product_splits_a_long_gradient_within_the_workspace),
+        cmocka_unit_test(narrow_groups_with_channels_last_are_left_to_the_stencil),
         cmocka_unit_test(copies_of_the_input_keep_the_workspace_modest)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -85,7 +85,9 @@ double clf_gradient_seconds(const clf_gpu *gpu, const clf_tc_engine *engine, con
     /* Unaligned loads also contend with TMA's. */
     loading =
         clf_overlapped(loading, (clf_is_unaligned(&x->tiling) || clf_is_unaligned(&dy->tiling)) *
-                                    (c->unaligned_slab + (x->tiling.load == CLF_TC_TMA_WINDOWS) * c->unaligned_window) * slabs * row / 64);
+                                    (c->unaligned_slab +
+                                     (x->tiling.load == CLF_TC_TMA_WINDOWS) * c->unaligned_window) *
+                                    slabs * row / 64);
     double step =
         clf_overlapped(clf_overlapped(products, c->shortest_step + c->slab_step * slabs * row / 64),
                        clf_overlapped(loading, fetching));

@@ -48,7 +48,8 @@ double clf_halved_seconds(const clf_halved_plan *plan) {
     bool splits = clf_splits_sectors(pass, clf_best_store(pass, &plan->work.tiling));
     bool has_gaps = clf_abs(p->y.channel) > 1 && clf_abs(p->y.axis[2]) > 1;
     double results = (double)plan->work.tiling.positions * (double)p->out_channels;
-    double bytes = c->traffic * pass->bytes + (splits * c->split_result + has_gaps * c->strided_result) * results;
+    double bytes = c->traffic * pass->bytes +
+                   (splits * c->split_result + has_gaps * c->strided_result) * results;
     return (c->launches + preparing) * clf_cycle_seconds(gpu) +
            clf_overlapped(waves * tile_cycles(c, plan) * clf_cycle_seconds(gpu),
                           clf_moving_seconds(gpu, bytes));

@@ -46,8 +46,8 @@ typedef struct clf_product_matrix {
     int32_t length, lines, images;
     int32_t is_transposed, is_mapped, is_windows, is_kept;
     int32_t box_lines, step_bytes; /* TMA is slow to fill lines with zeros, so boxes may be short */
-    int32_t offset, end,
-        room; /* in shared memory: of its stages, or of all steps if kept; for one */
+    int32_t offset, end; /* in shared memory, of its stages; or if it is kept, of all its steps */
+    int32_t room;        /* for one */
 } clf_product_matrix;
 
 /* The tensor whose pixels are not simply the lines of its matrix. A line is then a window, or in
@@ -74,14 +74,13 @@ typedef struct clf_product {
     clf_product_walk walk;
     int32_t rows_are_inner, bias_by_rows, columns, tiles;
     int32_t steps, splits, split_steps;
-    int32_t quarters;    /* of a step; fewer than 4 only if it is an image's only one, and b is
-                            transposed */
+    int32_t quarters;    /* of a step; fewer than 4 only if b is transposed, and shallow */
     int32_t pairs;       /* 1 if blocks form pairs, else 0 */
     int32_t stores_runs; /* a tile has whole rows of c, which follow one another */
     int32_t stores_cells;
     int32_t stores_plainly; /* in boxes, with no residual or activation */
-    int32_t rooms,
-        batch;    /* a warp has 1 or 2, for that many chunks: all, with runs or a residual */
-    int32_t rows; /* of a tile */
+    int32_t rooms;          /* of a warp: 1 or 2 */
+    int32_t batch;          /* chunks in a room: 1 or all, which runs and residuals need */
+    int32_t rows;           /* of a tile */
     int32_t stages, staging_offset, bias_offset, barrier_offset;
 } clf_product;

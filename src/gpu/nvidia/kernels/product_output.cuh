@@ -243,7 +243,7 @@ template <int Width> struct Staging {
         }
     }
 
-    // Without branches, the usual case takes a third of the time.
+    // Without branches, the usual case takes half the time.
     template <int Batch>
     DEVICE void finish_plainly(const clf_product &p, int row, int column,
                                const float (&sums)[Width / 2]) {

@@ -10,6 +10,8 @@
 #define CLF_COSTS_FILE "gpu/nvidia/product/product.costs"
 #include "core/cost_table.h"
 
+enum { SECTOR_ELEMENTS = 16 };
+
 typedef struct pace {
     const product_costs *c;
     const clf_product_plan *plan;
@@ -29,15 +31,14 @@ static double fetching_cycles(const pace *w, const clf_product_matrix *m, int64_
     int64_t reach = clf_round_up(m->length, m->is_transposed ? count : CLF_PRODUCT_PANEL);
     double filled = (double)m->length / (double)reach;
     double whole = (double)(m->length - m->length % CLF_PRODUCT_PANEL) / (double)reach;
-    /* Lines that do not start on 128 bytes touch two lines of the cache, and some split sectors. */
-    int64_t starts = m->line_stride;
-    bool tiles_straddle = m->is_transposed && count < m->length && count % CLF_PRODUCT_PANEL != 0;
-    double touched = starts % 16 ? c->split_sectors : tiles_straddle ? c->straddling_tiles : starts % CLF_PRODUCT_PANEL ? c->straddling : 1;
+    bool splits = m->line_stride % SECTOR_ELEMENTS != 0;
+    bool straddles = m->is_transposed && count < m->length && count % CLF_PRODUCT_PANEL != 0;
+    double touched = splits ? c->split_sectors : straddles ? c->straddling : 1;
     /* All blocks queue for the few parts of the cache that hold a small operand. */
     double size = 2.0 * m->length * m->lines * m->images;
-    double queue = w->busy * (c->queued_line + (starts % 16 != 0) * c->queued_split) /
-                   (1 + size / c->narrow_bytes);
-    double line = filled * touched * (c->own_line + w->busy * c->shared_line) +
+    double queue =
+        w->busy * (c->queued_line + splits * c->queued_split) / (1 + size / c->narrow_bytes);
+    double line = filled * touched * w->busy * c->line +
                   (1 - clf_fmin(whole, 1)) * (m->is_windows ? c->padded_window : c->padded_line) +
                   queue + m->is_windows * c->window_line + m->is_transposed * c->transposed_line;
     /* Lines past the end are slow to fill too, if many blocks meet them. */
@@ -82,7 +83,7 @@ static double stored_bytes(const pace *w) {
     int64_t starts = k->c.lines > 1 ? k->c.line_stride : 0;
     double factor = 1 + (CLF_PRODUCT_CHUNK(width) < CLF_PRODUCT_PANEL) * c->stored_halves +
                     (starts % CLF_PRODUCT_PANEL != 0) * c->stored_straddling +
-                    (starts % 16 != 0) * c->stored_split;
+                    (starts % SECTOR_ELEMENTS != 0) * c->stored_split;
     if (k->splits > 1)
         return bytes * c->stored_sums;
     if (k->stores_cells)
@@ -95,11 +96,9 @@ static double ending_cycles(const pace *w, const clf_epilogue *e) {
     double sum =
         1 + e->bias * c->biasing + (e->activation != 0) * c->activating + e->residual * c->adding;
     int32_t width = w->plan->width;
-    double cycles = c->tile +
-                    ((w->k->stores_plainly ? c->plain_chunk : c->chunk) + c->batch / w->k->batch) *
-                        width / CLF_PRODUCT_CHUNK(width) +
-                    c->finished_sum * sum * width * w->k->rows;
-    return cycles * (w->plan->together > 1 ? c->unhidden : 1);
+    double chunk = (w->k->stores_plainly ? c->plain_chunk : c->chunk) + c->batch / w->k->batch;
+    return c->tile + chunk * width / CLF_PRODUCT_CHUNK(width) +
+           c->finished_sum * sum * width * w->k->rows;
 }
 
 double clf_product_seconds(const clf_gpu *gpu, const clf_problem *p, const clf_product_plan *plan) {
@@ -118,9 +117,8 @@ double clf_product_seconds(const clf_gpu *gpu, const clf_problem *p, const clf_p
     double tile = k->split_steps * step_cycles(&w, clf_matrix_lanes(gpu, &clf_wgmma_engine)) +
                   ending_cycles(&w, &p->epilogue) + c->held_up * held * storing;
     double working = tile + (turns - 1) * clf_overlapped(tile, storing) + c->last_stores * storing;
-    bool splits_lines = k->c.line_stride % 16 != 0 && k->columns > plan->width;
-    double traffic = splits_lines * c->split_by_tiles * k->tiles * k->rows +
-                     (c->traffic + (k->splits > 1) * c->split_traffic) * bytes +
+    bool splits_lines = k->c.line_stride % SECTOR_ELEMENTS != 0 && k->columns > plan->width;
+    double traffic = splits_lines * c->split_by_tiles * k->tiles * k->rows + c->traffic * bytes +
                      c->written * k->tiles * stored;
     double start =
         c->launch + c->crowded_launch * clf_crowding(k->tiles, room) + c->pairing * k->pairs;

@@ -16,8 +16,7 @@ static void fit_boxes(const clf_product *k, int32_t count, int32_t pairs, clf_pr
     m->room = m->is_transposed ? boxes * CLF_PRODUCT_PANEL_BYTES : count * CLF_TC_ROW_BYTES;
 }
 
-/* Results get room for two tiles if that leaves stages to spare, and else what leaves ample stages.
- */
+/* Results get room for two tiles if stages are left over, and else what ample stages leave. */
 static void share_memory(int64_t room, bool stages_whole_tiles, clf_product_plan *plan) {
     clf_product *k = &plan->parameters;
     int32_t chunk = CLF_PRODUCT_CHUNK(plan->width), chunks = plan->width / chunk;

@@ -117,7 +117,9 @@ static double seconds_of(const clf_gpu *gpu, const clf_pass *pass, const tile *t
                    t->filters * t->pixels *
                        (c->result + c->added_sum * warps + p->epilogue.residual * c->residual));
     double waiting = (double)clf_ceil_div(blocks * warps, CLF_SMALL_MOST_WARPS) *
-                     (c->wave + c->own_result * t->filters * t->pixels / warps + (c->round + c->own_load * loading / (double)steps * t->steps) * (double)clf_ceil_div(steps, t->steps * warps));
+                     (c->wave + c->own_result * t->filters * t->pixels / warps +
+                      (c->round + c->own_load * loading / (double)steps * t->steps) *
+                          (double)clf_ceil_div(steps, t->steps * warps));
     return c->launch * clf_cycle_seconds(gpu) +
            clf_overlapped((clf_overlapped(busy, fetching) + waiting) * clf_cycle_seconds(gpu),
                           c->traffic * clf_moving_seconds(gpu, pass->bytes));
