@@ -1,8 +1,18 @@
-/* Plans each layer of a file in three directions, on a driver that runs nothing. */
+/* Plans each layer of a file in three directions, on a driver that runs nothing, and holds
+ * the workspace to 64 MiB or twice the weights. */
 #include "cliffless.h"
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+static bool is_modest(const clf_conv_desc *conv, size_t workspace) {
+    int64_t bytes = conv->in_channels / conv->groups * conv->out_channels;
+    for (int axis = 0; axis < conv->rank; axis++)
+        bytes *= conv->filter[axis];
+    bytes *= conv->dtype == CLF_FLOAT32 ? 4 : 2;
+    return workspace <= 64 << 20 || workspace <= 2 * (size_t)bytes;
+}
 
 static int plan_line(clf_device *device, const char *line) {
     clf_conv_desc conv = {.size = sizeof conv};
@@ -11,7 +21,10 @@ static int plan_line(clf_device *device, const char *line) {
     for (; status == CLF_OK && conv.direction <= CLF_BACKWARD_WEIGHTS; conv.direction++) {
         clf_plan *plan;
         status = clf_plan_create(device, &conv, &options, &plan);
+        size_t workspace = status == CLF_OK ? clf_plan_workspace_size(plan) : 0;
         clf_plan_destroy(plan);
+        if (!is_modest(&conv, workspace))
+            return printf("%s: direction %d takes %zu bytes\n", line, conv.direction, workspace), 0;
     }
     if (status != CLF_OK)
         printf("%s: %s\n", line, clf_last_error());

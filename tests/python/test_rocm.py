@@ -14,6 +14,8 @@ def rocm(monkeypatch):
     monkeypatch.setattr(os, "environ", {})
     # A PyTorch without GPUs has no kernels of theirs to stand in for.
     monkeypatch.setattr(devices, "can_use_gpus", lambda: False)
+    # Its cache may hold what it learned of a real card.
+    monkeypatch.setattr(devices, "is_proven", devices.is_proven.__wrapped__)
 
 
 def test_it_races_by_default_without_miopens_search():
