@@ -73,7 +73,7 @@ TEST(a_product_splits_a_long_gradient_within_the_workspace) {
     }
 }
 
-/* Each group would write a few bytes of every sector, which took 13 times as long. */
+/* Each group would write a few bytes of every sector, which takes 13 times as long. */
 TEST(narrow_groups_with_channels_last_are_left_to_the_stencil) {
     static const char problem[] = "n42,c224,96x96,k224,f3,s4,p1,g224,bf16,nhwc,bwd-data";
     ask(&clf_gpu_stencil_solver, problem);
