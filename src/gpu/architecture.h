@@ -12,6 +12,9 @@ enum { CLF_FRAGMENTS = 16, CLF_BFLOAT16_FRAGMENTS = 32, CLF_NVIDIA_FRAGMENTS = 6
 
 enum { CLF_LARGEST_CLUSTER = 8 };
 
+/* Memory moves whole sectors. The second counts 16-bit elements. */
+enum { CLF_SECTOR_BYTES = 32, CLF_SECTOR_ELEMENTS = 16 };
+
 struct clf_tc_costs;
 
 typedef struct clf_gpu_architecture {

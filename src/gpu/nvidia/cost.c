@@ -18,6 +18,12 @@ double clf_matrix_lanes(const clf_gpu *gpu, const clf_tc_engine *engine) {
     return clf_uses(engine, CLF_WGMMA) ? lanes : clf_fmin(lanes, c->most_mma_lanes);
 }
 
+double clf_multiplying_seconds(const clf_gpu *gpu, const clf_tc_engine *engine,
+                               const clf_problem *p) {
+    double products = clf_problem_flops(p) / 2 * (double)clf_dtype_size(p->dtype) / 2;
+    return products / clf_matrix_lanes(gpu, engine) / gpu->device.threads * clf_cycle_seconds(gpu);
+}
+
 double clf_lines_touched(const clf_problem *p, const clf_tc_tiling *t) {
     double element = (double)clf_dtype_size(p->dtype);
     double step = (double)(clf_abs(p->x.axis[2]) * p->stride[2]) * element;
@@ -29,8 +35,7 @@ double clf_lines_touched(const clf_problem *p, const clf_tc_tiling *t) {
 }
 
 bool clf_pixels_split_sectors(const clf_problem *p) {
-    enum { SECTOR_BYTES = 32 };
-    return p->x.axis[2] * clf_dtype_size(p->dtype) % SECTOR_BYTES != 0;
+    return p->x.axis[2] * clf_dtype_size(p->dtype) % CLF_SECTOR_BYTES != 0;
 }
 
 bool clf_maps_split_sectors(const clf_problem *p, const clf_tc_tiling *t) {

@@ -14,6 +14,10 @@ double clf_cycle_seconds(const clf_gpu *gpu);
 /* 16-bit multiply-adds that a multiprocessor's tensor cores do in a cycle. */
 double clf_matrix_lanes(const clf_gpu *gpu, const clf_tc_engine *engine);
 
+/* What the products alone take, with every tensor core busy. */
+double clf_multiplying_seconds(const clf_gpu *gpu, const clf_tc_engine *engine,
+                               const clf_problem *problem);
+
 /* Cache lines, by a gather's load of 32 neighbouring slots. */
 double clf_lines_touched(const clf_problem *problem, const clf_tc_tiling *tiling);
 

@@ -6,8 +6,6 @@
 #include "gpu/nvidia/cost.h"
 #include "gpu/nvidia/forward.h"
 
-enum { SECTOR_BYTES = 32 };
-
 /* A cluster must sit within one group of multiprocessors. */
 int64_t clf_forward_resident_blocks(const clf_forward_work *work, int splits) {
     const int *clusters = work->gpu->architecture->clusters;
@@ -41,7 +39,7 @@ static double raw_row_cycles(const block *b) {
     int64_t row_bytes = length * clf_dtype_size(p->dtype);
     double bytes = (double)(b->tiling.channels * p->out_channels * clf_dtype_size(p->dtype)) *
                    (double)b->tiling.taps;
-    bool splits = row_bytes % SECTOR_BYTES != 0;
+    bool splits = row_bytes % CLF_SECTOR_BYTES != 0;
     double queueing = (row_bytes < CLF_TC_ROW_BYTES) * c->short_row + splits * c->short_split_row;
     return splits * c->split_row + queueing / (1 + bytes / c->few_weight_bytes);
 }
@@ -156,7 +154,7 @@ static double split_sector_bytes(const block *b) {
         return c->strided_byte * positions * (double)(p->out_channels * clf_dtype_size(p->dtype));
     int64_t channels = b->pass->phases.channels.value;
     if (clf_abs(p->y.axis[2]) > 1 && p->groups > 1 &&
-        channels * clf_dtype_size(p->dtype) % SECTOR_BYTES != 0)
+        channels * clf_dtype_size(p->dtype) % CLF_SECTOR_BYTES != 0)
         return c->split_by_groups * positions * (double)p->out_channels / (double)channels;
     if (!clf_splits_sectors(b->pass, b->store))
         return 0;
@@ -249,11 +247,9 @@ static double launch_seconds(const clf_forward_work *work, const clf_forward_par
 
 double clf_forward_least_seconds(const clf_gpu *gpu, const clf_tc_engine *engine,
                                  const clf_pass *pass) {
-    const clf_problem *p = &pass->forward;
     if (pass->phases.order.length) /* tiles may skip any share of the taps */
         return 0;
-    double products = clf_problem_flops(p) / 2 * (double)clf_dtype_size(p->dtype) / 2;
-    return products / clf_matrix_lanes(gpu, engine) / gpu->device.threads * clf_cycle_seconds(gpu);
+    return clf_multiplying_seconds(gpu, engine, &pass->forward);
 }
 
 double clf_forward_seconds(const clf_forward_work *work, const clf_forward_part *parts, int count) {

@@ -6,8 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-enum { SECTOR_BYTES = 32 };
-
 clf_tc_epilogue clf_tc_epilogue_of(const clf_epilogue *e) {
     clf_tc_epilogue own = {
         e->alpha,          e->beta,
@@ -58,7 +56,7 @@ clf_tc_store clf_best_store(const clf_pass *pass, const clf_tc_tiling *t) {
 bool clf_splits_sectors(const clf_pass *pass, clf_tc_store store) {
     const clf_problem *p = &pass->forward;
     int64_t line_stride = store.by_channel ? p->y.axis[2] : p->y.channel;
-    return p->unaligned || line_stride * clf_dtype_size(p->dtype) % SECTOR_BYTES != 0;
+    return p->unaligned || line_stride * clf_dtype_size(p->dtype) % CLF_SECTOR_BYTES != 0;
 }
 
 /* y with its rows and images joined as far as consecutive positions are evenly spaced. */
@@ -131,7 +129,7 @@ static int box_pixels(const clf_problem *p, const clf_tc_tiling *t, bool by_chan
     int64_t pixels = positions / CLF_TC_CONSUMER_WARPS;
     if (l.line < t->positions)
         pixels = clf_gcd(pixels, l.line);
-    int64_t fewest = by_channel ? FEWEST_ROWS : SECTOR_BYTES / clf_dtype_size(p->dtype);
+    int64_t fewest = by_channel ? FEWEST_ROWS : CLF_SECTOR_BYTES / clf_dtype_size(p->dtype);
     return pixels < fewest ? 0 : (int)pixels;
 }
 

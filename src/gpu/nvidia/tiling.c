@@ -195,13 +195,12 @@ int64_t clf_slab_slots(const clf_problem *p, const clf_tc_tiling *t, int64_t pos
 }
 
 double clf_input_bytes(const clf_problem *p, bool as_read) {
-    enum { SECTOR_BYTES = 32 };
     int64_t element = clf_dtype_size(p->dtype);
     clf_view view = clf_problem_view(p, CLF_X);
     double bytes =
         (double)(clf_min(clf_view_elements(&view), clf_view_span(&view).count) * element);
     for (int axis = 0; as_read && axis < CLF_AXES; axis++)
-        if (clf_abs(p->x.axis[axis]) * element >= SECTOR_BYTES)
+        if (clf_abs(p->x.axis[axis]) * element >= CLF_SECTOR_BYTES)
             bytes *= clf_fmin((double)p->filter[axis] / (double)p->stride[axis], 1);
     return bytes;
 }

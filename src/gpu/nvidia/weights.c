@@ -20,12 +20,17 @@ static int64_t innermost_tap_stride(const clf_problem *p) {
     return p->filter[2] > 1 ? p->w.axis[2] : p->filter[1] > 1 ? p->w.axis[1] : p->w.axis[0];
 }
 
+bool clf_has_even_taps(const clf_problem *p, int64_t *stride) {
+    *stride = innermost_tap_stride(p);
+    return (double)clf_abs(*stride) * (double)clf_volume(p->filter) < 0x1p60 &&
+           taps_step_by(p, *stride);
+}
+
 static bool has_rows(const clf_problem *p, const clf_tc_tiling *tiling) {
     bool one_channel = p->in_channels == 1;
+    int64_t stride;
     if (tiling->load != CLF_TC_FLAT)
-        return (one_channel || p->w.channel == 1) &&
-               (double)clf_abs(innermost_tap_stride(p)) * (double)tiling->taps < 0x1p60 &&
-               taps_step_by(p, innermost_tap_stride(p));
+        return (one_channel || p->w.channel == 1) && clf_has_even_taps(p, &stride);
     if (p->w.channel == 1)
         return taps_step_by(p, p->in_channels);
     return taps_step_by(p, 1) && (one_channel || p->w.channel == clf_volume(p->filter));

@@ -15,6 +15,9 @@ typedef struct clf_weight_stack {
     int64_t start;   /* in elements of the raw weights */
 } clf_weight_stack;
 
+/* Whether one stride leads from each tap of the raw weights to the next. */
+bool clf_has_even_taps(const clf_problem *problem, int64_t *stride);
+
 /* False if the raw weights do not have that form. */
 bool clf_weight_stack_of(const clf_pass *pass, const clf_tc_tiling *tiling, clf_weight_form form,
                          clf_weight_stack *stack);

@@ -38,10 +38,9 @@ double clf_kernel_seconds(const clf_gpu *gpu, const clf_kernel_work *work) {
 }
 
 double clf_interleaved_bytes(const clf_gpu *gpu, const clf_problem *problem) {
-    enum { SECTOR_BYTES = 32 };
     const kernel_costs *c = kernel_costs_of(&gpu->device);
     clf_view view = clf_problem_view(problem, clf_written_role(problem));
-    int64_t element = clf_dtype_size(problem->dtype), nearest = SECTOR_BYTES / element;
+    int64_t element = clf_dtype_size(problem->dtype), nearest = CLF_SECTOR_BYTES / element;
     for (int i = 0; i < CLF_DIMENSIONS; i++)
         nearest = view.size[i] > 1 ? clf_min(nearest, clf_abs(view.stride[i])) : nearest;
     double sectors = (double)clf_view_elements(&view) * (double)(nearest * element);

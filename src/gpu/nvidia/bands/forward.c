@@ -142,13 +142,13 @@ static double multiplying_cycles(const clf_gpu *gpu, const state *self, const cl
  * times. */
 static double written_bytes(const clf_band_costs *c, const clf_problem *p, const state *self,
                             bool has_planes) {
-    enum { SECTOR_ELEMENTS = 16 };
     const clf_band_tensor *y = &self->parameters.y;
     int64_t starts = has_planes ? y->strides.axis[1] : y->strides.axis[2] | y->bundle_channels;
     int64_t run_bytes = !has_planes ? 16 : self->mode == CLF_BAND_SPREAD ? 8 : 4;
     int64_t move_bytes = y->move_bytes >= run_bytes ? run_bytes : clf_min(y->move_bytes, 4);
     double revisits = (double)run_bytes / (double)move_bytes - 1;
-    bool splits = starts % SECTOR_ELEMENTS && (has_planes || y->all_channels > CLF_BAND_CHANNELS);
+    bool splits =
+        starts % CLF_SECTOR_ELEMENTS && (has_planes || y->all_channels > CLF_BAND_CHANNELS);
     return clf_band_bytes(p, y) *
            (has_planes
                 ? c->plane_writing + splits * c->split_planes + revisits * c->revisited_planes

@@ -2,7 +2,7 @@
 
 #include "base/arithmetic.h"
 
-enum { CHUNK_BYTES = 16, SECTOR_BYTES = 32, NARROWEST = 16 };
+enum { CHUNK_BYTES = 16, NARROWEST = 16 };
 
 static bool is_dense_along(int64_t stride, int64_t size) { return stride == 1 || size == 1; }
 
@@ -241,14 +241,15 @@ clf_panel_cost clf_panel_cost_of(const clf_gpu *gpu, const clf_band_input *in,
     int64_t columns = clf_min(columns_of(in, has_planes), t->size[2]);
     double lines = (double)(pieces * (has_planes ? channels : columns));
     double sectors =
-        lines * (double)clf_ceil_div(2 * (has_planes ? columns : channels), SECTOR_BYTES);
+        lines * (double)clf_ceil_div(2 * (has_planes ? columns : channels), CLF_SECTOR_BYTES);
     if (t->move_bytes == CHUNK_BYTES) {
         int64_t pitch = t->strides.axis[has_planes ? 1 : 2] | (has_planes ? 0 : t->bundle_channels);
         double line = (has_planes ? c->plane_line : c->pixel_line) +
                       (has_planes && 2 * pitch % CLF_TC_ROW_BYTES != 0) * c->straddling_line;
         return (clf_panel_cost){
-            c->box * pieces, c->box_byte * pieces * in->box_bytes + c->sector * sectors +
-                                 lines * (line + (2 * pitch % SECTOR_BYTES ? c->split_line : 0))};
+            c->box * pieces,
+            c->box_byte * pieces * in->box_bytes + c->sector * sectors +
+                lines * (line + (2 * pitch % CLF_SECTOR_BYTES ? c->split_line : 0))};
     }
     double copies = 0;
     for (int i = 0; i < in->rounds; i++)

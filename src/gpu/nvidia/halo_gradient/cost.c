@@ -23,9 +23,7 @@ static double fetched_bytes(const clf_halo_input *in) {
 }
 
 double clf_halo_least_seconds(const clf_gpu *gpu, const clf_problem *p) {
-    double lanes = clf_matrix_lanes(gpu, &clf_mma_engine) * gpu->device.threads;
-    return clf_problem_flops(p) / 2 / lanes * halo_costs_of(&gpu->device)->slowdown *
-           clf_cycle_seconds(gpu);
+    return clf_multiplying_seconds(gpu, &clf_mma_engine, p) * halo_costs_of(&gpu->device)->slowdown;
 }
 
 double clf_halo_seconds(const clf_gpu *gpu, const clf_problem *p, const clf_halo_plan *plan) {

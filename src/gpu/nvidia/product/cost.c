@@ -10,8 +10,6 @@
 #define CLF_COSTS_FILE "gpu/nvidia/product/product.costs"
 #include "core/cost_table.h"
 
-enum { SECTOR_ELEMENTS = 16 };
-
 typedef struct pace {
     const product_costs *c;
     const clf_product_plan *plan;
@@ -31,7 +29,7 @@ static double fetching_cycles(const pace *w, const clf_product_matrix *m, int64_
     int64_t reach = clf_round_up(m->length, m->is_transposed ? count : CLF_PRODUCT_PANEL);
     double filled = (double)m->length / (double)reach;
     double whole = (double)(m->length - m->length % CLF_PRODUCT_PANEL) / (double)reach;
-    bool splits = m->line_stride % SECTOR_ELEMENTS != 0;
+    bool splits = m->line_stride % CLF_SECTOR_ELEMENTS != 0;
     bool straddles = m->is_transposed && count < m->length && count % CLF_PRODUCT_PANEL != 0;
     double touched = splits ? c->split_sectors : straddles ? c->straddling : 1;
     /* All blocks queue for the few parts of the cache that hold a small operand. */
@@ -83,7 +81,7 @@ static double stored_bytes(const pace *w) {
     int64_t starts = k->c.lines > 1 ? k->c.line_stride : 0;
     double factor = 1 + (CLF_PRODUCT_CHUNK(width) < CLF_PRODUCT_PANEL) * c->stored_halves +
                     (starts % CLF_PRODUCT_PANEL != 0) * c->stored_straddling +
-                    (starts % SECTOR_ELEMENTS != 0) * c->stored_split;
+                    (starts % CLF_SECTOR_ELEMENTS != 0) * c->stored_split;
     if (k->splits > 1)
         return bytes * c->stored_sums;
     if (k->stores_cells)
@@ -117,7 +115,7 @@ double clf_product_seconds(const clf_gpu *gpu, const clf_problem *p, const clf_p
     double tile = k->split_steps * step_cycles(&w, clf_matrix_lanes(gpu, &clf_wgmma_engine)) +
                   ending_cycles(&w, &p->epilogue) + c->held_up * held * storing;
     double working = tile + (turns - 1) * clf_overlapped(tile, storing) + c->last_stores * storing;
-    bool splits_lines = k->c.line_stride % SECTOR_ELEMENTS != 0 && k->columns > plan->width;
+    bool splits_lines = k->c.line_stride % CLF_SECTOR_ELEMENTS != 0 && k->columns > plan->width;
     double traffic = splits_lines * c->split_by_tiles * k->tiles * k->rows + c->traffic * bytes +
                      c->written * k->tiles * stored;
     double start =

@@ -3,6 +3,7 @@
 #include "core/phase.h"
 #include "gpu/nvidia/product/plan.h"
 #include "gpu/nvidia/store.h"
+#include "gpu/nvidia/weights.h"
 
 enum { LONGEST = 1 << 30 };
 
@@ -114,17 +115,6 @@ static bool take_windows(clf_problem *p, clf_product_plan *plan) {
     return true;
 }
 
-/* The stride from each tap of the weights to the next, or 0 if TMA cannot step by one. */
-static int64_t tap_stride_of(const clf_problem *p) {
-    int64_t stride = 0, taps = 1;
-    for (int i = CLF_AXES - 1; i >= 0; taps *= p->filter[i--]) {
-        stride = taps == 1 ? p->w.axis[i] : stride;
-        if (p->filter[i] > 1 && (p->w.axis[i] % taps != 0 || p->w.axis[i] / taps != stride))
-            return 0;
-    }
-    return is_mappable(taps, stride) ? stride : 0;
-}
-
 static void count_steps(const layer *l, axis column, axis depth, int64_t taps, clf_product *k) {
     int64_t across = column == PIXELS ? l->images : depth == PIXELS ? taps : 1;
     int64_t padded = clf_round_up(l->size[column], CLF_PRODUCT_PANEL);
@@ -146,14 +136,14 @@ const char *clf_product_matrices(const clf_problem *problem, clf_product_plan *p
     clf_product *k = &plan->parameters;
     clf_problem dense = *problem, *p = &dense;
     clf_role written = clf_written_role(p);
-    int64_t taps = clf_volume(p->filter);
+    int64_t taps = clf_volume(p->filter), tap_stride = 0;
     layer l;
     bool has_windows = false;
     k->stores_cells = false;
     if (taps > 1 || !layer_of(p, &l)) {
         if (written == CLF_X && clf_volume(p->stride) > 1)
             k->stores_cells = take_cells(p, &k->grid);
-        else if (taps == 1 || tap_stride_of(p))
+        else if (clf_has_even_taps(p, &tap_stride) && is_mappable(taps, tap_stride))
             has_windows = take_windows(p, plan);
         if (!(k->stores_cells || has_windows) || !layer_of(p, &l) || l.images > 1)
             return "is for one group and dense images, and with channels first only pointwise";
@@ -173,7 +163,7 @@ const char *clf_product_matrices(const clf_problem *problem, clf_product_plan *p
         clf_product_matrix *w = written == CLF_W ? &k->c : &k->b;
         (written == CLF_W ? &k->b : &k->a)->is_windows = true;
         w->images = (int32_t)taps;
-        w->image_stride = tap_stride_of(problem);
+        w->image_stride = tap_stride;
     }
     count_steps(&l, column, depth, taps, k);
     k->bias_by_rows = column == PIXELS;

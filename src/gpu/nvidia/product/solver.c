@@ -53,9 +53,7 @@ static const char *offer(const clf_device *device, const clf_problem *p,
     obstacle = clf_product_matrices(p, &plan);
     if (obstacle)
         return obstacle;
-    double products = clf_problem_flops(p) / 2 / gpu->device.threads;
-    if (clf_is_outdone(candidates, products / clf_matrix_lanes(gpu, &clf_wgmma_engine) *
-                                       clf_cycle_seconds(gpu)))
+    if (clf_is_outdone(candidates, clf_multiplying_seconds(gpu, &clf_wgmma_engine, p)))
         return NULL;
     for (size_t i = 0;
          i < CLF_COUNT(widths) && widths[i] < plan.parameters.columns + CLF_PRODUCT_PANEL; i++)

@@ -62,7 +62,7 @@ static bool deal_tiles(const clf_gpu *gpu, bool keeps, clf_product_plan *plan) {
 static bool may_pair(const clf_product_plan *plan) {
     enum { NARROWEST = 128 };
     const clf_product *k = &plan->parameters;
-    bool splits_sectors = (k->a.line_stride | k->b.line_stride) % 16 != 0;
+    bool splits_sectors = (k->a.line_stride | k->b.line_stride) % CLF_SECTOR_ELEMENTS != 0;
     return (splits_sectors || (k->rows > CLF_PRODUCT_PANEL && !k->a.is_windows)) &&
            plan->width >= NARROWEST && k->steps >= FEWEST_STAGES && k->c.lines > k->rows &&
            !k->b.is_kept && !k->b.is_windows;

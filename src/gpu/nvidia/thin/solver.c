@@ -90,9 +90,8 @@ static double further_moves(const clf_thin_tensor *t) {
 /* Times that memory moves y. Each chunk of filters is stored in a turn of its own, so with channels
  * last a cache line is written in parts. */
 static double writing_factor(const thin_costs *c, const state *self) {
-    enum { SECTOR_ELEMENTS = 16 };
     const clf_thin *k = &self->parameters;
-    bool splits = k->y.line_stride % SECTOR_ELEMENTS != 0;
+    bool splits = k->y.line_stride % CLF_SECTOR_ELEMENTS != 0;
     if (self->has_planes)
         return c->plane_writing + splits * c->split_planes +
                further_moves(&k->y) * c->revisited_planes;
