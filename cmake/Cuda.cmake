@@ -27,6 +27,12 @@ if(nvcc_version VERSION_GREATER_EQUAL 12.8)
     set(CLIFFLESS_BLACKWELL 100 120)
 endif()
 
+# The denser mode needs a later driver than CUDA 12 itself does.
+set(CLIFFLESS_COMPRESSION -Xfatbin=-compress-all)
+if(nvcc_version VERSION_GREATER_EQUAL 13)
+    list(APPEND CLIFFLESS_COMPRESSION -compress-mode=size)
+endif()
+
 # cliffless_run_nvcc(source output FLAGS ... [KEEP suffix file])
 # KEEP saves the intermediate file that has the suffix.
 function(cliffless_run_nvcc source output)
@@ -90,7 +96,7 @@ function(cliffless_cuda_module name source)
         list(APPEND module_CODE -gencode=arch=compute_${module_PTX},code=compute_${module_PTX})
     endif()
     cliffless_run_nvcc(${source} ${path}.fatbin
-                       FLAGS -fatbin -Xfatbin=-compress-all ${module_CODE} ${module_DEFINES} ${keep})
+                       FLAGS -fatbin ${CLIFFLESS_COMPRESSION} ${module_CODE} ${module_DEFINES} ${keep})
     cliffless_embed(cuda/${name} ${path}.fatbin)
 endfunction()
 

@@ -84,9 +84,12 @@ if(CLIFFLESS_WITH_CUDA AND TARGET cliffless_cudnn)
     add_executable(plan_layers plan_layers.c)
     target_link_libraries(plan_layers PRIVATE cliffless_static)
     add_dependencies(plan_layers idle_driver)
-    cliffless_test(unseen_layers LABELS unit
-                   COMMAND plan_layers ${PROJECT_SOURCE_DIR}/bench/unseen/layers.txt
-                   ENVIRONMENT CLIFFLESS_CUDA_DRIVER=$<TARGET_FILE:idle_driver> IDLE_DRIVER_LOADS=code)
+    foreach(words "" ",fp32" ",fp32,strict,nhwc" ",tf32")
+        string(REPLACE "," "_" suffix "${words}")
+        cliffless_test(unseen_layers${suffix} LABELS unit
+                       COMMAND plan_layers ${PROJECT_SOURCE_DIR}/bench/unseen/layers.txt ${words}
+                       ENVIRONMENT CLIFFLESS_CUDA_DRIVER=$<TARGET_FILE:idle_driver> IDLE_DRIVER_LOADS=code)
+    endforeach()
 endif()
 
 # Compiling it is the test.

@@ -4,8 +4,6 @@
 #include "core/dtype.h"
 #include "gpu/nvidia/im2col.h"
 
-#define MODEST_BYTES 0x1p26
-
 const clf_tc_costs *clf_hopper_costs(const clf_device *device) { return clf_tc_costs_of(device); }
 
 double clf_cycle_seconds(const clf_gpu *gpu) {
@@ -81,12 +79,6 @@ double clf_moving_seconds(const clf_gpu *gpu, double bytes) {
     const clf_tc_costs *c = clf_tc_costs_on(gpu);
     double share = c->cached_moving + (1 - c->cached_moving) * clf_cold_share(gpu, bytes);
     return bytes * share / gpu->device.bytes_per_second / c->memory_efficiency;
-}
-
-double clf_modest_workspace(const clf_problem *p) {
-    clf_view weights = clf_problem_view(p, CLF_W);
-    double weight_bytes = (double)(clf_view_elements(&weights) * clf_dtype_size(p->dtype));
-    return clf_fmin(clf_fmax(MODEST_BYTES, 2 * weight_bytes), INT32_MAX);
 }
 
 double clf_im2col_seconds(const clf_gpu *gpu, const clf_problem *p, const clf_tc_tiling *t) {

@@ -3,6 +3,7 @@
 
 #include "gpu/nvidia/costs.h"
 #include "gpu/nvidia/tiling.h"
+#include "gpu/workspace.h"
 
 /* Limits that overlap only in part: a little more than the larger. */
 static inline double clf_overlapped(double a, double b) {
@@ -41,10 +42,3 @@ double clf_cold_share(const clf_gpu *gpu, double bytes);
 double clf_moving_seconds(const clf_gpu *gpu, double bytes);
 double clf_im2col_seconds(const clf_gpu *gpu, const clf_problem *problem,
                           const clf_tc_tiling *tiling);
-
-/* Copies and pieces only buy speed, so they may not take a plan's workspace past a modest size. */
-double clf_modest_workspace(const clf_problem *problem);
-
-static inline bool clf_is_modest_workspace(const clf_problem *problem, double bytes) {
-    return bytes < clf_modest_workspace(problem);
-}

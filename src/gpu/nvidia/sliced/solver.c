@@ -107,7 +107,7 @@ static bool pick_child(const clf_device *device, const clf_problem *p, const lay
                        clf_candidate *best) {
     static const clf_solver *const solvers[] = {&clf_wgmma_gradient_solver,
                                                 &clf_wgmma_band_gradient_solver};
-    double room = clf_modest_workspace(p) - (double)l->own_bytes - CLF_WORKSPACE_ALIGNMENT;
+    double room = clf_modest_workspace(p) - (double)l->own_bytes;
     clf_candidates list;
     clf_clear_candidates(&list, (size_t)clf_fmax(room, 0));
     for (size_t i = 0; i < CLF_COUNT(solvers); i++)

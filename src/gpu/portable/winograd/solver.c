@@ -6,6 +6,7 @@
 #include "gpu/portable/cost.h"
 #include "gpu/portable/solvers.h"
 #include "gpu/portable/winograd/layout.h"
+#include "gpu/workspace.h"
 
 #include <math.h>
 
@@ -18,8 +19,9 @@ enum { SHAPE, BATCH, DIRECT_SHAPE };
 
 enum { PLANES = CLF_WINOGRAD_PLANES, THREADS = CLF_WINOGRAD_THREADS, MOST_BATCHES = 1024 };
 
-/* For a batch's matrices. The parts of the plain product keep within the smallest. */
-static const int64_t budgets[] = {25 << 20, 50 << 20, 198 << 20};
+/* For a batch's matrices, if the filter's leave so much. The parts of the plain product keep within
+ * the smallest. */
+static const int64_t budgets[] = {25 << 20, 64 << 20};
 
 typedef clf_winograd_layout layout;
 
@@ -121,13 +123,21 @@ static second_way split_second_way(const clf_gpu *gpu, const clf_problem *proble
     return best;
 }
 
+/* Each of the two sets of matrices may be rounded up. */
+static int64_t room_for_batches(const clf_problem *problem, const layout *l) {
+    return (int64_t)clf_modest_workspace(problem) - 2 * CLF_WORKSPACE_ALIGNMENT -
+           clf_winograd_matrix_offset(l, CLF_OF_INPUT, 0);
+}
+
+static int64_t tile_bytes(const layout *l) { return (l->channels + l->columns) * PLANES * 4; }
+
 static void offer_batches(const clf_gpu *gpu, const layout *l, int shape, const second_way *second,
-                          double fixed, clf_candidates *candidates) {
+                          double fixed, int64_t room, clf_candidates *candidates) {
     clf_config config = {{shape, 0, second->shape}};
     const int rows = clf_matrix_shape_at(shape)->rows;
     for (size_t i = 0; i < CLF_COUNT(budgets); i++) {
-        int64_t fitting = budgets[i] / ((l->channels + l->columns) * PLANES * 4);
-        int64_t batch = clf_min(clf_max(fitting / rows, 1) * rows, l->tiles);
+        int64_t fitting = clf_min(budgets[i], room) / tile_bytes(l);
+        int64_t batch = fitting >= l->tiles ? l->tiles : fitting / rows * rows;
         if (batch == config.value[BATCH] || clf_ceil_div(l->tiles, batch) > MOST_BATCHES)
             continue;
         config.value[BATCH] = (int32_t)batch;
@@ -165,6 +175,9 @@ static const char *offer(const clf_device *device, const clf_problem *problem,
         if (clf_module_is_set_aside(gpu, &module))
             return "a kernel is set aside";
     }
+    int64_t room = room_for_batches(problem, &l);
+    if (room < tile_bytes(&l))
+        return "its filter's matrices are too large for a workspace, unless the weights are packed";
     double flops = 2.0 * PLANES * (double)l.tiles * (double)(l.channels * l.columns);
     if (clf_is_outdone(candidates, flops / device->peak_flops))
         return NULL;
@@ -175,7 +188,7 @@ static const char *offer(const clf_device *device, const clf_problem *problem,
     for (int shape = 0; shape < clf_matrix_shapes(false); shape++) {
         const clf_gemm_shape *s = clf_matrix_shape_at(shape);
         if (clf_matrix_shape_is_usable(gpu, shape, false) && s->rows * s->columns >= 2048)
-            offer_batches(gpu, &l, shape, &second, fixed, candidates);
+            offer_batches(gpu, &l, shape, &second, fixed, room, candidates);
     }
     return NULL;
 }
@@ -279,7 +292,7 @@ static clf_status pack(const clf_plan *plan, clf_buffer raw, clf_buffer packed, 
 const clf_solver clf_gpu_winograd_solver = {
     .name = "winograd",
     .family = "winograd",
-    .version = 3,
+    .version = 4,
     .config_names = {"shape", "batch", "direct_shape"},
     .config_words = {"tile shape #", "batches of # tiles", "shape # for data that does not suit"},
     .accepts = CLF_CONVOLUTIONS,
