@@ -107,7 +107,7 @@ static int draw_channels(drawing *d, int rank) {
     }
 }
 
-static void draw_convolution(drawing *d, int rank) {
+static void draw_layer(drawing *d, int rank) {
     draw_input(d, rank);
     int filter = draw_channels(d, rank);
     int stride = (int)clf_min(PICK(d, 1, 1, 1, 1, 1, 2, 2, 4), filter + 1);
@@ -122,6 +122,17 @@ static void draw_convolution(drawing *d, int rank) {
         say(d, ",transposed");
     if (d->for_gpu && strstr(d->text, "fp32") && one_in(d, 2))
         say(d, ",tf32");
+}
+
+static void draw_fused(drawing *d, int rank) {
+    draw_layer(d, rank);
+    SAY_ONE_OF(d, ",scale,shift,pre-silu", ",scale,shift,pre-silu,replicate",
+               ",scale,shift,pre-relu", ",pre-leaky=0.1", ",reflect");
+    SAY_ONE_OF(d, ",bias", ",bias,residual");
+}
+
+static void draw_convolution(drawing *d, int rank) {
+    draw_layer(d, rank);
     SAY_ONE_OF(d, "", ",bias", ",bias,relu", ",bias,residual,silu", ",bwd-data", ",bwd-data",
                ",bwd-weights", ",bwd-weights");
 }
@@ -172,11 +183,12 @@ static bool is_wanted(const clf_device *device, const workload *benchmarks, cons
 
 void draw_sample(const clf_device *device, uint64_t seed, const workload *benchmarks, sample *s) {
     drawing d = {{seed}, .for_gpu = device->solvers == clf_gpu_solvers};
-    int kind = between(&d, 0, 11);
+    static void (*const others[])(drawing *, int) = {draw_norm, draw_resampling, draw_fused};
+    size_t kind = (size_t)between(&d, 0, 12);
     do {
         d.text[0] = '\0';
         int rank = PICK(&d, 1, 2, 2, 2, 2, 2, 2, 3);
-        (kind == 0 ? draw_norm : kind == 1 ? draw_resampling : draw_convolution)(&d, rank);
+        (kind < CLF_COUNT(others) ? others[kind] : draw_convolution)(&d, rank);
     } while (sample_pose(s, d.text, one_in(&d, 3)) != CLF_OK ||
              !is_wanted(device, benchmarks, &s->problem));
 }

@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "cpu/bf16/kernels/contracts.h"
+#include "gpu/portable/solvers.h"
 
 #include <stddef.h>
 #include <stdlib.h>
@@ -84,6 +85,7 @@ clf_status machine_stand_in(const machine *m, stand_in *result) {
         CLF_TRY(stand_in_for_cpu(m, &result->cpu));
     else
         result->gpu = (clf_gpu){.device.solvers = clf_gpu_solvers,
+                                .device.stager = &clf_gpu_stager,
                                 .api = (clf_gpu_api)m->api,
                                 .architecture = clf_gpu_architecture_of(m->chip, m->model),
                                 .wave_size = (int)m->wave_size,

@@ -168,10 +168,12 @@ void draw_resample(clf_random *random, double most_elements, char text[CLF_CONV_
     } while (!is_valid(text));
 }
 
-static void append_parts(clf_random *random, const char *prefix, int64_t left, char *text) {
+static void append_parts(clf_random *random, const char *prefix, int64_t left, int64_t unit,
+                         char *text) {
     for (int part = 0; left > 0; part++) {
-        int64_t size =
-            part == CLF_MAX_PARTS - 1 ? left : clf_min(draw_size(random, (double)left), left);
+        int64_t size = part == CLF_MAX_PARTS - 1
+                           ? left
+                           : clf_min(clf_round_up(draw_size(random, (double)left), unit), left);
         clf_append(text, "%s%d", part ? ":" : prefix, (int)size);
         left -= size;
     }
@@ -194,17 +196,20 @@ static void append_layer(clf_random *random, int rank, int64_t groups, char *tex
     maybe(random, 6, text, one_in(random, 2) ? "y=nchw" : "y=nhwc");
 }
 
-static void append_fusion(clf_random *random, int rank, char *text) {
-    static const char *const before[] = {"pre-silu",  "pre-relu",       "pre-gelu",
-                                         "pre-snake", "pre-leaky=0.25", "pre-silu"};
-    static const char *const after[] = {"relu", "silu", "leaky", "snake", "clamp=-0.5:6"};
-    static const char *const flags[] = {"scale", "shift", "factor", "bias", "image-bias"};
-    for (size_t i = 0; i < CLF_COUNT(flags); i++)
+/* A light one is what a kernel of its own may take. */
+static void append_fusion(clf_random *random, int rank, bool is_light, char *text) {
+    static const char *const before[] = {"pre-silu", "pre-relu", "pre-leaky=0.25",
+                                         "pre-silu", "pre-gelu", "pre-snake"};
+    static const char *const after[] = {"relu", "silu", "leaky", "clamp=-0.5:6", "snake"};
+    static const char *const flags[] = {"scale", "shift", "bias", "factor", "image-bias"};
+    for (int i = 0; i < (int)CLF_COUNT(flags) - 2 * is_light; i++)
         maybe(random, 3, text, flags[i]);
-    maybe(random, 2, text, before[pick(random, 0, CLF_COUNT(before) - 1)]);
-    maybe(random, 3, text, after[pick(random, 0, CLF_COUNT(after) - 1)]);
+    maybe(random, 2, text, before[pick(random, 0, (int)CLF_COUNT(before) - 1 - 2 * is_light)]);
+    maybe(random, 3, text, after[pick(random, 0, (int)CLF_COUNT(after) - 1 - is_light)]);
     maybe(random, 3, text, one_in(random, 2) ? "replicate" : "reflect");
     maybe(random, 3, text, one_in(random, 4) ? "alpha=-2,beta=0.5" : "residual");
+    if (is_light)
+        return;
     maybe(random, 5, text, one_in(random, 2) ? "stats=1" : "stats=2");
     if (one_in(random, 3))
         append_random_axes(random, ",up", 1 + one_in(random, 2), 2, rank, text);
@@ -228,17 +233,20 @@ static bool is_small_and_fused(const char *text, double most_work) {
 
 void draw_fused(clf_random *random, double most_work, char text[CLF_CONV_TEXT_SIZE]) {
     char words[CLF_CONV_TEXT_SIZE];
+    bool is_light = one_in(random, 4);
     do {
         int rank = pick(random, 1, 3);
         int64_t groups = one_in(random, 4) ? draw_size(random, 8) : 1;
-        int64_t channels = groups * draw_size(random, 160.0 / (double)groups), size[CLF_MAX_RANK];
+        int64_t members = draw_size(random, 160.0 / (double)groups), size[CLF_MAX_RANK];
+        int64_t channels = groups * clf_round_up(members, is_light ? 8 : 1);
         words[0] = text[0] = '\0';
         append_tensor(random, most_work / 32, channels, rank, size, words);
         append_layer(random, rank, groups, words);
-        append_fusion(random, rank, words);
+        append_fusion(random, rank, is_light, words);
         int join = pick(random, 0, 4);
         if (join < 2)
-            append_parts(random, join ? ",frames=" : ",parts=", join ? size[0] : channels, words);
+            append_parts(random, join ? ",frames=" : ",parts=", join ? size[0] : channels,
+                         is_light && !join ? 32 : 1, words);
         if (one_in(random, 5))
             append_frame_strides(channels, size, rank, words);
         clf_append(text, "%s", words + (words[0] == ','));

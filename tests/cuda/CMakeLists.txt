@@ -4,7 +4,7 @@ cliffless_test(cuda_guest COMMAND cuda_guest LABELS gpu)
 
 # Random problems seldom reach the large tiles or every load, so these try all candidates.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS problems.txt halo_gradient.txt
-             bands.txt halved.txt sliced.txt small.txt thin.txt product.txt product_pairs.txt
+             bands.txt fused.txt halved.txt sliced.txt small.txt thin.txt product.txt product_pairs.txt
              product_splits.txt product_windows.txt)
 file(STRINGS problems.txt shapes)
 foreach(type fp16 bf16 tf32 fp32)
@@ -57,6 +57,11 @@ cliffless_test(cuda_halved LABELS gpu
                COMMAND conformance --device cuda --solver wgmma-halved --configs 3 --every-style ${halved})
 cliffless_test(cuda_halved_many_tiles LABELS gpu COMMAND ${every_config} --solver wgmma-halved --filter 0
                n4,c8,128x160,k8,f2,tf32,residual n4,c8,128x160,k8,f2,tf32,nhwc,bias)
+file(STRINGS fused.txt fused)
+cliffless_test(cuda_fused LABELS gpu COMMAND ${every_config} --solver wgmma-fused ${fused}
+               n3,c72,100x130,k8,f3,p1,bf16,nhwc,scale,shift,pre-silu n3,c16,20000,k8,f3,p1,fp16,shift,pre-relu)
+cliffless_test(cuda_fused_drawn LABELS gpu
+               COMMAND conformance --device cuda --kind fused --solver wgmma-fused --cases 3000)
 file(STRINGS small.txt small)
 cliffless_test(cuda_small LABELS gpu COMMAND ${every_config} --solver mma-small ${small})
 file(STRINGS sliced.txt sliced)

@@ -7,6 +7,7 @@
 extern "C" {
 #include "gpu/embedded.h"
 #include "gpu/nvidia/kernels/band.h"
+#include "gpu/nvidia/kernels/fused.h"
 #include "gpu/nvidia/kernels/halo_gradient.h"
 #include "gpu/nvidia/kernels/halved.h"
 #include "gpu/nvidia/kernels/product.h"
@@ -104,6 +105,8 @@ int launch(const clf_cu_launch_config *config, void *handle, void **arguments, v
             call<clf_small>(function.entry, arguments, std::make_index_sequence<5>());
         else if (function.name.rfind("prepare_", 0) == 0)
             call<clf_halving>(function.entry, arguments, std::make_index_sequence<2>());
+        else if (function.name.rfind("fused_", 0) == 0)
+            call<clf_fused>(function.entry, arguments, std::make_index_sequence<7>());
         else if (function.name.rfind("halved_", 0) == 0 || function.name.rfind("redo_", 0) == 0)
             call<clf_halved>(function.entry, arguments, std::make_index_sequence<6>());
         else

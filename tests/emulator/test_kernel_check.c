@@ -3,6 +3,7 @@
 #include "api/kernel_check.h"
 #include "base/arithmetic.h"
 #include "core/describe.h"
+#include "core/kind.h"
 #include "core/plan.h"
 #include "gpu/nvidia/solvers.h"
 #include "gpu/runtimes/cuda/driver.h"
@@ -36,7 +37,7 @@ static clf_device *open_untried(const char *card) {
 
 static clf_problem ask(clf_device *device, const clf_solver *solver, const clf_conv_desc *conv) {
     clf_problem problem;
-    assert_ok(clf_problem_from_conv(conv, &problem));
+    assert_ok(clf_desc_pose(&(clf_desc){.conv = *conv}, &problem));
     problem.solvers = solver->name;
     clf_clear_candidates(&offers, SIZE_MAX);
     clf_ask_solver(solver, device, &problem, &offers);
@@ -93,6 +94,7 @@ TEST(the_special_solvers_have_a_probe_for_every_variant) {
                  {&clf_wgmma_band_solver, "c64,40x40,k64,f3"},
                  {&clf_wgmma_band_gradient_solver, "c64,40x40,k64,f3,bwd-weights"},
                  {&clf_wgmma_halved_solver, "c64,40x40,k512,f3,fp32,tf32"},
+                 {&clf_wgmma_fused_solver, "c64,40x40,k512,f3,shift"},
                  {&clf_mma_small_solver, "c64,7x7,k64,f1"},
                  {&clf_mma_thin_solver, "c8,40x40,k8,f1"},
                  {&clf_mma_thin_solver, "c8,40x40,k8,f1,bwd-weights"},

@@ -30,6 +30,10 @@ static clf_status problem_like(const clf_problem *real, const char *probe, clf_p
     desc.conv.dtype = real->dtype;
     desc.conv.math = real->math;
     desc.conv.direction = clf_written_role(real) == CLF_W ? CLF_BACKWARD_WEIGHTS : CLF_FORWARD;
+    if (real->kind == CLF_KIND_FUSED) {
+        desc.conv.flags |= CLF_CONV_SCALE | CLF_CONV_SHIFT;
+        desc.conv.input_activation = CLF_SILU;
+    }
     return clf_desc_pose(&desc, problem);
 }
 

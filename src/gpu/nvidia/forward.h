@@ -34,6 +34,8 @@ typedef struct clf_forward_work {
     int64_t slots; /* in a slab */
     const clf_tc_engine *engine;
     int reserved_bytes; /* of shared memory, after all else */
+    double unit_cycles,
+        unit_wait; /* what fusion adds for 32 slots of 32 channels: see fused.costs */
 } clf_forward_work;
 
 /* One launch, for a run of the tiles of positions. Where the last wave of tiles would leave most of
@@ -60,6 +62,9 @@ static inline bool clf_forward_repairs(const clf_forward_work *work, const clf_c
                                        config->value[CLF_FORWARD_CHANNELS],
                                        config->value[CLF_FORWARD_SPLITS]);
 }
+
+bool clf_forward_stays_accurate(const clf_problem *problem, const clf_tc_tiling *tiling,
+                                int splits);
 
 /* The launch that adds, whose tiles are the pieces. */
 clf_forward_part clf_forward_pieces_of(const clf_forward_work *work, const clf_config *config);

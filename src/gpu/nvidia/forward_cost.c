@@ -26,6 +26,7 @@ typedef struct block {
     const clf_forward_memory *memory;
     clf_tc_store store;
     clf_weight_form weights;
+    double unit_cycles, unit_wait;
 } block;
 
 /* What a row of weights costs beyond a packed one. */
@@ -66,13 +67,16 @@ static double step_cycles(const block *b) {
     double loading = clf_slab_cycles(c, p, t, b->slots) * slabs *
                      (clf_uses(b->engine, CLF_WGMMA) ? 1 : c->mma_loading) *
                      (math == CLF_TC_SPLIT && clf_gathers(t) ? c->split_gathering : 1);
+    double units = 2 * depth * (double)clf_ceil_div(b->slots, 32) * slabs;
+    loading += b->unit_cycles * units;
     double slots = (double)clf_min(b->slots, t->all_slots) * slabs;
     double rows = (double)clf_min(b->channels, p->out_channels) * CLF_TC_WEIGHT_ROWS(math);
     double fetching =
         clf_fetching_cycles(b->gpu, (slots + rows) * depth * CLF_TC_ROW_BYTES, b->count) +
         clf_maps_split_sectors(p, t) * c->split_slot * slots + rows * raw_row_cycles(b);
     double waiting = (c->slab_latency + clf_is_unaligned(t) * c->unaligned_latency) * slabs /
-                     (b->memory->slab_stages - 1);
+                         (b->memory->slab_stages - 1) +
+                     b->unit_wait * units;
     return clf_overlapped(clf_overlapped(products * c->busy_slowdown, loop),
                           clf_overlapped(loading, clf_overlapped(fetching, waiting))) +
            c->unhidden_loading * loading;
@@ -216,7 +220,9 @@ static double launch_seconds(const clf_forward_work *work, const clf_forward_par
                part->tiles * value[CLF_FORWARD_SPLITS],
                &part->memory,
                clf_best_store(work->pass, tiling),
-               (clf_weight_form)value[CLF_FORWARD_WEIGHTS]};
+               (clf_weight_form)value[CLF_FORWARD_WEIGHTS],
+               work->unit_cycles,
+               work->unit_wait};
     if (!clf_uses(b.engine, CLF_TMA) && tiling->load == CLF_TC_PLANES)
         b.tiling.load = CLF_TC_COPY;
     if (value[CLF_FORWARD_UNFOLDS]) {

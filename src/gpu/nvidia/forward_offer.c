@@ -135,7 +135,7 @@ bool clf_forward_shape(clf_forward_work *work, clf_config *config) {
     return s.cost > 0 && (positions == 128 || s.tiling.positions > positions / 2);
 }
 
-static bool stays_accurate(const clf_problem *p, const clf_tc_tiling *t, int splits) {
+bool clf_forward_stays_accurate(const clf_problem *p, const clf_tc_tiling *t, int splits) {
     int64_t taps_of_slab = clf_ceil_div(t->taps, clf_volume(t->classes));
     return (double)clf_ceil_div(t->slabs, splits) * (double)taps_of_slab <= clf_tc_most_steps(p);
 }
@@ -217,15 +217,15 @@ static void offer_splits(const listing *l) {
     for (int splits = (int)clf_min(CLF_TC_MOST_SPLITS, t->slabs); splits > 0; splits--) {
         /* The probes of check.c must split too, however small a share of a GPU this is. */
         int64_t resident = clf_max(clf_forward_resident_blocks(&l->work, splits), 4);
-        bool is_needed =
-            splits > 1 && !stays_accurate(p, t, splits - 1) && tiles * splits < INT32_MAX;
+        bool is_needed = splits > 1 && !clf_forward_stays_accurate(p, t, splits - 1) &&
+                         tiles * splits < INT32_MAX;
         if (splits > 1 && !is_needed &&
             (offered == 2 || tiles * splits > resident * (splits == 2 ? 3 : 1) ||
              clf_ceil_div(t->slabs, splits) == clf_ceil_div(t->slabs, splits - 1)))
             continue;
         value[CLF_FORWARD_SPLITS] = splits;
         value[CLF_FORWARD_WEIGHTS] = form_of_weights(l, value);
-        if (!stays_accurate(p, t, splits) || !count_bytes(&l->work, &candidate) ||
+        if (!clf_forward_stays_accurate(p, t, splits) || !count_bytes(&l->work, &candidate) ||
             !estimate(&l->work, &candidate))
             continue;
         clf_offer(l->candidates, candidate);

@@ -86,3 +86,4 @@ inline uint32_t __ballot_sync(uint32_t, uint32_t vote) {
 }
 
 inline bool __any_sync(uint32_t lanes, bool vote) { return __ballot_sync(lanes, vote); }
+inline int __ffs(uint32_t bits) { return __builtin_ffs(int(bits)); }

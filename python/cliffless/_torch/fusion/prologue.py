@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..._text import joined
+from .. import devices
 from ..layouts import layout_text, strides_words, type_text
 from . import affine, epilogue
 from .graph import Compute, Form, Kind, Node, Norm, is_stored_last
@@ -18,6 +19,8 @@ from .launch import launch
 MOST_PARTS = 6
 # A smaller tensor is normalised by one launch, where the prologue's tables take two or three.
 LARGE_NORM_BYTES = 8 << 20
+# From here on, what Hopper's fused kernel gains by channels last outweighs a copy back.
+TURNED_NORM_BYTES = 32 << 20
 
 
 @dataclass
@@ -71,6 +74,15 @@ def _norm_tables(norm: Norm, x: Tensor) -> Sequence[Tensor]:
     return launch(text, reads, inverse_deviation=form, mean=form)
 
 
+def _ask_for_turn(node: Node) -> None:
+    """Of the layer that is still to make a norm's input."""
+    form = node.form
+    gains = form.nbytes >= TURNED_NORM_BYTES and form.dtype != torch.float32
+    is_hopper = form.device.type == "cuda" and devices.is_proven(form.device)
+    if gains and is_hopper and (path := epilogue.find_layer(node)):
+        path[-1].detail.prologue.leads_to_turn = True
+
+
 def _take_pointwise(prologue: Prologue, node: Node, dtype: torch.dtype, compute: Compute) -> Node:
     if node.kind == Kind.SNAKE:
         prologue.words += ",pre-snake"
@@ -90,6 +102,7 @@ def _take_pointwise(prologue: Prologue, node: Node, dtype: torch.dtype, compute:
         node = _past_casts(prologue, prologue.take(node), dtype)
     elif node.kind == Kind.GROUP_NORM and is_stored_last(*node.inputs[0].form[:2]) is not None:
         norm, node = node.detail, _past_casts(prologue, prologue.take(node), dtype)
+        _ask_for_turn(node)
         x = compute(node, may_turn=True)
         if x.dtype != dtype or is_stored_last(x.shape, x.stride()) is None:
             return node

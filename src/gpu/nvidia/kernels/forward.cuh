@@ -38,6 +38,8 @@ struct PlainWork {
     static DEVICE void fill_slabs(const Work &work, const char *x, uint32_t shared, int unit) {
         produce_slabs<E, Positions, Channels>(work, x, shared, unit);
     }
+    // Those that arrive when a slab is full.
+    DEVICE int filling_threads() const { return maps_slabs(p) ? 1 : SLAB_WARPS * 32; }
     // After a tile's last slab, and after its last product.
     DEVICE void review(int, Tile &) {}
     template <typename Sums> DEVICE void scale(const Tile &, Sums &) const {}
@@ -333,7 +335,7 @@ DEVICE void forward(const char *x, const char *w, const OutputTensors &tensors, 
     using Multiplier = Consumer<Fragments, Channels, Work>;
     const clf_tc_forward &p = work.p;
     uint32_t shared = computed_once(shared_memory());
-    set_up_barriers(p, shared);
+    set_up_barriers(p, shared, work.filling_threads());
     int warp = warp_index(), producer = warp - CLF_TC_CONSUMER_WARPS;
     // Loading warps hand registers to the multiplying ones when the sums need them.
     if (producer < 0) {

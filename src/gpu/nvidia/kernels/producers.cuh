@@ -51,9 +51,10 @@ DEVICE void map_slabs(const Work &work, uint32_t shared) {
     }
 }
 
-// A warp's lanes ask for a row each.
+// A warp's lanes ask for a row each. The barrier that TMA completes is `landing` bytes after the
+// stage's full one.
 template <typename E, int Positions, int Channels, typename Work>
-DEVICE void map_rows(const Work &work, uint32_t shared) {
+DEVICE void map_rows(const Work &work, uint32_t shared, int landing = 0) {
     const clf_tc_forward &p = work.p;
     const clf_tc_pixel_order &order = p.in.order;
     int pitch = order.pitch.value;
@@ -72,11 +73,11 @@ DEVICE void map_rows(const Work &work, uint32_t shared) {
             uint32_t to = shared + p.slab_offset + ring.stage * p.slab_bytes;
             ring.await_empty();
             if (is_chosen_lane())
-                barrier_expect(ring.full(), slots * CLF_TC_ROW_BYTES);
+                barrier_expect(ring.full() + landing, slots * CLF_TC_ROW_BYTES);
 #pragma unroll 1
             for (int slot = lane_index() * pitch; slot < slots; slot += 32 * pitch) {
                 Pixel start = input_pixel(p.in, slab, base_slot + slot);
-                copy_box(to + slot * CLF_TC_ROW_BYTES, p.x_map, ring.full(),
+                copy_box(to + slot * CLF_TC_ROW_BYTES, p.x_map, ring.full() + landing,
                          slab.block * E::per_row, start.at[2], start.at[1], start.at[0],
                          start.image);
             }
@@ -142,11 +143,11 @@ DEVICE void produce_slabs(const Work &work, const char *x, uint32_t shared, int 
         });
 }
 
-DEVICE void set_up_barriers(const clf_tc_forward &p, uint32_t shared) {
+DEVICE void set_up_barriers(const clf_tc_forward &p, uint32_t shared, int filling_threads) {
     if (threadIdx.x < CLF_TC_MOST_SLABS + CLF_TC_MOST_WEIGHT_STAGES) {
         uint32_t full = shared + p.barrier_offset + 16 * threadIdx.x;
         if (threadIdx.x < CLF_TC_MOST_SLABS)
-            barrier_init(full, maps_slabs(p) ? 1 : SLAB_WARPS * 32);
+            barrier_init(full, filling_threads);
         else
             barrier_init(full, maps_weights(p) ? 1 : 32);
         barrier_init(full + 8, 32 * CLF_TC_CONSUMER_WARPS);

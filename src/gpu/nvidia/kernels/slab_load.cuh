@@ -90,11 +90,7 @@ DEVICE void gather_flat(const clf_tc_input &p, const char *origin, const Pixel &
 }
 
 // Eight lanes copy each of 32 slots, so that a warp reads whole lines. A null source gives zeros.
-template <typename E>
-DEVICE void copy_slots(const clf_tc_input &p, const char *x, uint32_t to, int slots,
-                       const char *source, int bytes) {
-    if (p.copies_words)
-        return copy_words<!E::wide>(to, slots, x, source, bytes, p.mends_rows);
+DEVICE void copy_chunks(uint32_t to, int slots, const char *source, int bytes) {
     int lane = fresh_lane_index(), chunk = lane % 8, first = lane / 8;
     int chunk_bytes = min(max(bytes - 16 * chunk, 0), 16);
     uint32_t even = to + swizzled(first, chunk), odd = to + swizzled(first + 4, chunk);
@@ -116,6 +112,14 @@ DEVICE void copy_slots(const clf_tc_input &p, const char *x, uint32_t to, int sl
         copy_rows([&](uint32_t place, const void *from, bool wanted) {
             copy_async(place, from, wanted ? chunk_bytes : 0);
         });
+}
+
+template <typename E>
+DEVICE void copy_slots(const clf_tc_input &p, const char *x, uint32_t to, int slots,
+                       const char *source, int bytes) {
+    if (p.copies_words)
+        return copy_words<!E::wide>(to, slots, x, source, bytes, p.mends_rows);
+    copy_chunks(to, slots, source, bytes);
 }
 
 // Whether a slab is complete only when its asynchronous copies have landed.

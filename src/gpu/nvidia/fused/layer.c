@@ -1,0 +1,93 @@
+#include "gpu/nvidia/fused/layer.h"
+
+#include "core/describe.h"
+#include "core/fused/fused.h"
+
+#include <string.h>
+
+/* In channels: what a lane scales, a gather takes, and a copy takes. */
+enum { CHUNK = 8, GATHERED = 32, COPIED = 64 };
+
+static bool joins_frames(const clf_conv_desc *conv) { return conv->flags & CLF_CONV_JOIN_FRAMES; }
+
+static bool parts_start_on(const clf_conv_desc *conv, int64_t channels) {
+    for (int part = 1; part < clf_part_count(conv) && !joins_frames(conv); part++)
+        if (clf_part_start(conv, part) % channels != 0)
+            return false;
+    return true;
+}
+
+static const char *why_not_input(const clf_conv_desc *conv, const clf_conv_desc *layer) {
+    if (conv->dtype == CLF_FLOAT32) /* which the solver's scope has for the tables */
+        return "is only for 16-bit types";
+    if (conv->statistics_groups || conv->flags & (CLF_CONV_FACTOR | CLF_CONV_IMAGE_BIAS) ||
+        conv->input_activation == CLF_GELU || conv->input_activation == CLF_SNAKE ||
+        memcmp(layer->input, conv->input, sizeof layer->input) != 0)
+        return "takes no upsampling, factor, image bias or statistics, nor GELU or Snake first";
+    if (conv->in_channels / conv->groups % CHUNK != 0)
+        return "takes channels in eights";
+    if (conv->parts[0] && (conv->groups > 1 || !parts_start_on(conv, GATHERED)))
+        return "joins only frames, or multiples of 32 channels, in one group";
+    return (double)conv->batch * (double)conv->in_channels > INT32_MAX ? "its tables are too large"
+                                                                       : NULL;
+}
+
+const char *clf_fused_pass_of(const clf_problem *problem, clf_pass *pass) {
+    const clf_conv_desc *conv = &problem->fused;
+    clf_conv_desc layer = clf_plain_layer(conv);
+    clf_problem plain;
+    const char *obstacle = why_not_input(conv, &layer);
+    if (obstacle)
+        return obstacle;
+    if (clf_problem_from_conv(&layer, &plain) != CLF_OK || clf_problem_sums_nothing(&plain))
+        return "the sum is empty";
+    if ((obstacle = clf_pass_of(&plain, pass)))
+        return obstacle;
+    const clf_problem *p = &pass->forward;
+    bool keeps_axes =
+        memcmp(p->in + CLF_AXES - conv->rank, conv->input, (size_t)conv->rank * sizeof *p->in) == 0;
+    if (p->in_channels * conv->groups != conv->in_channels || (joins_frames(conv) && !keeps_axes))
+        return "the plain layer merges the axes that it needs";
+    return NULL;
+}
+
+clf_tc_load clf_fused_best_load(const clf_problem *problem, const clf_pass *pass) {
+    const clf_conv_desc *conv = &problem->fused;
+    if (clf_best_load(&pass->forward, false, false) != CLF_TC_COPY || !parts_start_on(conv, COPIED))
+        return CLF_TC_GATHER;
+    return conv->parts[0] || conv->padding ? CLF_TC_COPY : CLF_TC_TMA_ROWS;
+}
+
+bool clf_fused_has_prologue(const clf_problem *problem) {
+    return problem->fused.flags & CLF_PROLOGUE_FLAGS || problem->fused.input_activation;
+}
+
+/* The pass may have moved or merged axes, so their strides come from it. */
+static clf_fused_part part_of(const clf_problem *problem, const clf_pass *pass, int number) {
+    const clf_conv_desc *conv = &problem->fused;
+    clf_view view = clf_problem_view(problem, clf_part_role(number));
+    clf_fused_part part = {.strides = clf_tc_strides_of(&pass->forward.x),
+                           .start = (int32_t)clf_part_start(conv, number)};
+    part.strides.outer = view.stride[0];
+    part.strides.channel = view.stride[2];
+    for (int axis = 0; axis < CLF_AXES && conv->x.layout == CLF_NHWC; axis++)
+        part.strides.axis[axis] = part.strides.axis[axis] / conv->in_channels * view.size[2];
+    part.origin = -part.start * (joins_frames(conv) ? part.strides.axis[CLF_AXES - conv->rank]
+                                                    : part.strides.channel);
+    return part;
+}
+
+clf_fused clf_fused_input_of(const clf_problem *problem, const clf_pass *pass) {
+    const clf_conv_desc *conv = &problem->fused;
+    clf_fused k = {.part_count = clf_part_count(conv),
+                   .joins_channels = !joins_frames(conv),
+                   .padding = conv->padding,
+                   .has_prologue = clf_fused_has_prologue(problem),
+                   .activation = conv->input_activation,
+                   .negative_slope = conv->input_negative_slope,
+                   .table_width = (int32_t)conv->in_channels};
+    k.joins_axis[CLF_AXES - conv->rank] = joins_frames(conv);
+    for (int part = 0; part < k.part_count; part++)
+        k.part[part] = part_of(problem, pass, part);
+    return k;
+}

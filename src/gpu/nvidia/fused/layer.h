@@ -1,0 +1,17 @@
+/* A fused convolution as wgmma-fused sees it: a plain pass, and an input that the kernel makes. */
+#pragma once
+
+#include "gpu/nvidia/kernels/fused.h"
+#include "gpu/nvidia/pass.h"
+
+/* Returns why the kernel cannot do the whole problem, or NULL. */
+const char *clf_fused_pass_of(const clf_problem *problem, clf_pass *pass);
+
+/* CLF_TC_GATHER, CLF_TC_COPY or CLF_TC_TMA_ROWS. An input that suits one suits those before it. */
+clf_tc_load clf_fused_best_load(const clf_problem *problem, const clf_pass *pass);
+
+/* Whether slabs need more than loading. */
+bool clf_fused_has_prologue(const clf_problem *problem);
+
+/* All but `forward`, and the parts' pointers. */
+clf_fused clf_fused_input_of(const clf_problem *problem, const clf_pass *pass);

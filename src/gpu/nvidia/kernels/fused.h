@@ -1,0 +1,36 @@
+/* The forward kernel with a prologue. Shared by C and CUDA.
+ *
+ * Once a unit of a slab has landed, a loading warp scales, shifts and activates it in place, and
+ * leaves its zero padding alone. Unless TMA loads them, slots may come from several tensors, and
+ * padding from the pixels that it repeats. */
+#pragma once
+
+#include "cliffless.h"
+#include "gpu/nvidia/kernels/parameters.h"
+
+/* From the narrowest on. */
+/* clang-format off */
+#define CLF_FUSED_TILES(TILE) \
+    TILE(128, 128) TILE(128, 160) TILE(128, 256) \
+    TILE(256, 32) TILE(256, 64) TILE(256, 96) TILE(256, 128)
+/* clang-format on */
+
+/* After the forward kernel's own barriers, one for each slab tells that TMA has filled it. */
+enum { CLF_FUSED_BARRIER_BYTES = 16 * CLF_TC_MOST_SLABS };
+
+/* `origin` is where the joined input's first element would lie, in elements from `x`. */
+typedef struct clf_fused_part {
+    const char *x;
+    int64_t origin;
+    clf_tc_strides strides;
+    int32_t start; /* its first channel or frame */
+} clf_fused_part;
+
+typedef struct clf_fused {
+    clf_tc_forward forward;
+    clf_fused_part part[CLF_MAX_PARTS];
+    int32_t part_count, joins_channels, joins_axis[3]; /* one of those is 1 */
+    int32_t padding, has_prologue, activation;
+    float negative_slope;
+    int32_t table_width; /* the channels of all groups */
+} clf_fused;

@@ -1,0 +1,86 @@
+// Scales, shifts and activates a unit of a slab in place. A lane takes 16 bytes of one slot after
+// another, so it keeps the same eight channels' scales and shifts.
+#pragma once
+
+#include "gpu/nvidia/kernels/element.cuh"
+#include "gpu/nvidia/kernels/fused.h"
+
+template <typename E> struct SlabPrologue {
+    using Values = float[E::per_chunk];
+
+    const clf_fused &k;
+    const float *scales, *shifts; // either may be null
+
+    static DEVICE void read_table(const float *table, int first, float neutral, Values &v) {
+#pragma unroll
+        for (float &each : v)
+            each = neutral;
+        if (table)
+#pragma unroll
+            for (int i = 0; i < E::per_chunk; i++)
+                v[i] = __ldg(table + first + i);
+    }
+
+    // These warps are bound by their instructions, and this SiLU has the fewest.
+    DEVICE void activate(Values &v) const {
+        if (k.activation == CLF_SILU) {
+#pragma unroll
+            for (float &x : v)
+                x *= quick_reciprocal(1 + quick_power_of_2(-1.44269504F * x));
+        } else if (k.activation == CLF_RELU) {
+#pragma unroll
+            for (float &x : v)
+                x = x < 0 ? 0 : x;
+        } else if (k.activation == CLF_LEAKY_RELU) {
+#pragma unroll
+            for (float &x : v)
+                x = x < 0 ? x * k.negative_slope : x;
+        }
+    }
+
+    DEVICE uint4 finished(uint4 raw, const Values &scale, const Values &shift) const {
+        const uint32_t pairs[] = {raw.x, raw.y, raw.z, raw.w};
+        Values v;
+#pragma unroll
+        for (int i = 0; i < E::per_chunk; i++)
+            v[i] = E::widen(pairs[i / 2] >> i % 2 * 16) * scale[i] + shift[i];
+        activate(v);
+        return make_uint4(E::narrow_pair(v[0], v[1]), E::narrow_pair(v[2], v[3]),
+                          E::narrow_pair(v[4], v[5]), E::narrow_pair(v[6], v[7]));
+    }
+
+    // Bit i of `wanted` is for slot `first` + i. A last block of channels may be half empty, and
+    // the lanes then take twice the slots at a time.
+    DEVICE void finish_image(int image, int group, int block, uint32_t slab, int first,
+                             uint32_t wanted) const {
+        const clf_tc_input &in = k.forward.in;
+        int lane = fresh_lane_index(), is_whole = block < in.whole_blocks;
+        int chunk = is_whole ? lane % 8 : lane / 8, slot = is_whole ? lane / 8 : lane % 8;
+        int channel = block * E::per_row + chunk * E::per_chunk, step = 8 >> is_whole;
+        int entry =
+            image * k.table_width + group * in.channels + min(channel, in.channels - E::per_chunk);
+        Values scale, shift;
+        read_table(scales, entry, 1, scale);
+        read_table(shifts, entry, 0, shift);
+        uint32_t own = channel < in.channels ? wanted >> slot : 0;
+#pragma unroll 1
+        for (slot += first; wanted; wanted >>= step, own >>= step, slot += step) {
+            uint32_t address = slab + swizzled(slot, chunk);
+            uint4 v = own & 1 ? shared_value<uint4>(address) : make_uint4(0, 0, 0, 0);
+            v = finished(v, scale, shift);
+            if (own & 1)
+                shared_value<uint4>(address) = v;
+        }
+    }
+
+    // Lane i gives the image of slot `first` + i, or -1 if that is to stay zero.
+    DEVICE void finish_unit(int own_image, int group, int block, uint32_t slab, int first) const {
+#pragma unroll 1
+        for (uint32_t left = __ballot_sync(ALL_LANES, own_image >= 0), wanted; left;
+             left ^= wanted) {
+            int image = __shfl_sync(ALL_LANES, own_image, __ffs(left) - 1);
+            wanted = __ballot_sync(ALL_LANES, own_image == image);
+            finish_image(image, group, block, slab, first, wanted);
+        }
+    }
+};
