@@ -89,8 +89,11 @@ bool clf_is_excluded(const clf_solver *solver, const clf_device *device, const c
         return list != NULL;
     if (is_listed(solver, list, false))
         return false;
+    /* A family's fused kernel takes few problems, so only its own name bars the general solver. */
+    bool needs_name = solver->accepts.kind == CLF_KIND_FUSED;
     for (const clf_solver *const *other = device->solvers; *other; other++)
-        if ((*other)->accepts.kind == solver->accepts.kind && is_listed(*other, list, false))
+        if ((*other)->accepts.kind == solver->accepts.kind &&
+            (needs_name ? clf_is_named(*other, list) : is_listed(*other, list, false)))
             return true;
     return false;
 }

@@ -38,6 +38,7 @@ static const clf_solver *const solvers[] = {&clf_cpu_bf16_solver, /* only where 
                                             &clf_cpu_norm_solver,
                                             &clf_cpu_resample_solver,
                                             &clf_composed_solver,
+                                            &clf_cpu_winograd_fused_solver,
                                             NULL};
 
 static void close_device(clf_device *device) {
@@ -151,6 +152,7 @@ clf_status clf_cpu_describe(const clf_processor *processor, int threads, clf_cpu
     CLF_TRY(choose_kernels(processor, cpu));
     clf_device *device = &cpu->device;
     device->solvers = solvers + !cpu->bf16;
+    device->stager = &clf_cpu_stager;
     device->flushes_bfloat16 = cpu->bf16;
     snprintf(device->model, sizeof device->model, "%s", processor->model);
     cpu->level2_bytes = processor->level2_bytes;
@@ -190,10 +192,7 @@ clf_status clf_cpu_open(const clf_device_desc *desc, int index, clf_device **res
     clf_cpu *cpu = clf_allocate(sizeof *cpu);
     if (!cpu)
         return CLF_OUT_OF_MEMORY;
-    *cpu = (clf_cpu){.device = {.ops = &device_ops,
-                                .stager = &clf_cpu_stager,
-                                .name = "cpu",
-                                .multiply = clf_cpu_multiply}};
+    *cpu = (clf_cpu){.device = {.ops = &device_ops, .name = "cpu", .multiply = clf_cpu_multiply}};
     clf_status status = set_up(desc, cpu);
     if (status == CLF_OK)
         *result = &cpu->device;

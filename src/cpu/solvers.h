@@ -4,9 +4,9 @@
 
 extern const clf_solver clf_cpu_gemm_solver, clf_cpu_narrow_solver, clf_cpu_lanewise_solver,
     clf_cpu_planar_solver, clf_cpu_dot_solver, clf_cpu_depthwise_solver, clf_cpu_winograd_solver,
-    clf_cpu_scatter_solver, clf_cpu_empty_sum_solver, clf_cpu_matrix_solver, clf_cpu_weave_solver,
-    clf_cpu_unfold_solver, clf_cpu_im2col_solver, clf_cpu_bf16_solver, clf_cpu_norm_solver,
-    clf_cpu_resample_solver;
+    clf_cpu_winograd_fused_solver, clf_cpu_scatter_solver, clf_cpu_empty_sum_solver,
+    clf_cpu_matrix_solver, clf_cpu_weave_solver, clf_cpu_unfold_solver, clf_cpu_im2col_solver,
+    clf_cpu_bf16_solver, clf_cpu_norm_solver, clf_cpu_resample_solver;
 
 /* The limit for solvers whose workspace grows with the problem. */
 enum { CLF_WORKSPACE_PER_THREAD = 30 << 20 };

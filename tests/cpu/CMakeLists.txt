@@ -52,6 +52,11 @@ set(subnormal_weights --lift --filter 11 --repeats 6 ${deep_steps})
 set(winograd --solver winograd --configs 2 --every-style n1,c20,17x13,k33,f3,p1,bias
     n1,c16,9x23,k16,f3,d2,p2,nhwc,bf16 n1,c12,19x18,k8,f5,s2,p2 n1,c16,70,k24,f7,p3
     n7,c8,10x9,k18,f3,p1,bwd-weights)
+cliffless_test(cpu_winograd_fused LABELS cpu COMMAND conformance --device cpu --threads 2
+               --solver winograd-fused --configs 4 --repeats 30
+               n2,c40,17x13,k33,f3,p1,scale,shift,pre-silu,bias,residual
+               n3,c72,9x23,k32,f3,d2,p2,g2,nhwc,bf16,shift,pre-gelu n2,c16,70,k24,f7,p3,pre-leaky=0.1
+               n2,c12,3x11x10,k8,f2x5x5,s1x2x2,p2,fp16,scale,pre-relu)
 # One loud pixel under a window's least tap leaves S far below what its neighbours suggest.
 cliffless_test(cpu_winograd_loud_channel LABELS cpu COMMAND conformance --device cpu --threads 1
                --solver winograd --configs 8 --image 17 --filter 1 --repeats 30

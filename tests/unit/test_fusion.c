@@ -68,6 +68,37 @@ TEST(statistics_are_of_the_finished_result) {
     assert_floats(inverse, 0.5F, 0.5F);
 }
 
+TEST(winograd_scales_subnormals_before_it_flushes_any) {
+    enum { CHANNELS = 16, PIXELS = 14 * 14, OUTPUTS = 12 * 12 };
+    static float x[CHANNELS * PIXELS], w[CHANNELS * CHANNELS * 9], y[CHANNELS * OUTPUTS];
+    float scale[CHANNELS];
+    for (int i = 0; i < CHANNELS * PIXELS; i++) {
+        x[i] = i < PIXELS ? 0x1p-127F : 1;
+        scale[i / PIXELS] = i < PIXELS ? 0x1p127F : 1;
+    }
+    for (int i = 0; i < CHANNELS * CHANNELS * 9; i++)
+        w[i] = 1;
+    clf_device *device = open_cpu();
+    assert_ok(clf_op_run(device, TEXT("c16,14x14,k16,f3,scale"),
+                         OPTIONS(.solvers = "winograd-fused"),
+                         ARGS(.x = x, .w = w, .out = y, .scale = scale), NULL));
+    for (int i = 0; i < CHANNELS * OUTPUTS; i++)
+        assert_float_equal(y[i], CHANNELS * 9, 1e-3);
+    clf_device_close(device);
+}
+
+TEST(a_family_of_solvers_leaves_every_fused_layer_a_plan) {
+    float y[3];
+    const clf_run_args *args = ARGS(.x = places, .w = places, .out = y);
+    clf_device *device = open_cpu();
+    const clf_op *op = TEXT("c1,3,k1,f1,p0,pre-relu");
+    assert_ok(clf_op_run(device, op, OPTIONS(.solvers = "winograd"), args, NULL));
+    assert_floats(y, 1, 10, 100);
+    assert_int_equal(clf_op_run(device, op, OPTIONS(.solvers = "winograd-fused"), args, NULL),
+                     CLF_UNSUPPORTED);
+    clf_device_close(device);
+}
+
 TEST(activations_before_and_after) {
     const float x[] = {-2, 1};
     const float snake[] = {1.57079633F, 3};
@@ -112,6 +143,8 @@ int main(void) {
         planning_test(borders_and_upsampling),
         planning_test(parts_join_along_channels_or_frames),
         planning_test(statistics_are_of_the_finished_result),
+        planning_test(winograd_scales_subnormals_before_it_flushes_any),
+        planning_test(a_family_of_solvers_leaves_every_fused_layer_a_plan),
         planning_test(activations_before_and_after),
         planning_test(bad_descriptions_name_their_fault),
         planning_test(missing_tensors_are_refused_before_any_write),

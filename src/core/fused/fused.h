@@ -10,6 +10,13 @@ enum {
     CLF_FUSION_FLAGS = CLF_PROLOGUE_FLAGS | CLF_CONV_IMAGE_BIAS | CLF_CONV_JOIN_FRAMES
 };
 
+static inline bool clf_is_upsampled(const clf_conv_desc *conv) {
+    bool any = false;
+    for (int axis = 0; axis < conv->rank; axis++)
+        any |= conv->upsample[axis] > 1;
+    return any;
+}
+
 /* complete.c */
 bool clf_is_fused(const clf_conv_desc *conv);
 clf_status clf_complete_fusion(clf_conv_desc *conv);
@@ -23,6 +30,11 @@ clf_status clf_fused_pose(const clf_conv_desc *conv, clf_problem *problem);
 
 /* The layer alone, on an input that is already joined and upsampled, and with zeros for padding. */
 clf_conv_desc clf_plain_layer(const clf_conv_desc *conv);
+clf_status clf_plain_problem(const clf_conv_desc *conv, clf_problem *layer);
+
+/* Whether, beyond parts and padding, it adds to that layer only what a loader can do to each
+ * element in passing: a scale, a shift, and an activation without tables. */
+bool clf_is_pointwise_fusion(const clf_conv_desc *conv);
 
 static inline int clf_part_count(const clf_conv_desc *conv) {
     int count = 1;

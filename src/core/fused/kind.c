@@ -17,10 +17,20 @@ clf_conv_desc clf_plain_layer(const clf_conv_desc *conv) {
     return plain;
 }
 
+clf_status clf_plain_problem(const clf_conv_desc *conv, clf_problem *layer) {
+    *layer = (clf_problem){0};
+    return clf_conv_pose(&(clf_desc){.conv = clf_plain_layer(conv)}, layer);
+}
+
+bool clf_is_pointwise_fusion(const clf_conv_desc *conv) {
+    return !(conv->flags & (CLF_CONV_FACTOR | CLF_CONV_IMAGE_BIAS)) && !conv->statistics_groups &&
+           conv->input_activation != CLF_SNAKE && conv->activation != CLF_SNAKE &&
+           !clf_is_upsampled(conv);
+}
+
 clf_status clf_fused_pose(const clf_conv_desc *conv, clf_problem *problem) {
-    clf_desc plain = {.conv = clf_plain_layer(conv)};
-    clf_problem layer = {0};
-    CLF_TRY(clf_conv_pose(&plain, &layer)); /* which checks the tensors' sizes and strides */
+    clf_problem layer;
+    CLF_TRY(clf_plain_problem(conv, &layer)); /* which checks the tensors' sizes and strides */
     problem->kind = CLF_KIND_FUSED;
     problem->fused = *conv;
     problem->dtype = layer.dtype;

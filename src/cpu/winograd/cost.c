@@ -38,11 +38,19 @@ static double input_cycles(const search *s) {
     int64_t width = clf_winograd_strip_width(w);
     int64_t elements = w->axis[1].points * width * lanes;
     clf_dtype dtype = w->nest.problem.dtype;
+    bool turns = w->vectors_of_batch || w->nest.x[CLF_C] != 1;
     double fetch =
         w->reads_in_place
             ? clf_move_cycles(w->cpu, dtype, s->x_line, elements, lanes, 0) * costs(w)->in_place
-            : clf_move_cycles(w->cpu, dtype, s->x_line, elements, width, lanes) +
+            : clf_move_cycles(w->cpu, dtype, s->x_line, elements, turns ? width : lanes,
+                              turns * lanes) +
                   costs(w)->staging * (double)clf_ceil_div(lanes, CLF_WINOGRAD_STAGED_LANES);
+    if (w->choice.fused) {
+        clf_activation activation = w->choice.fused->input_activation;
+        bool is_smooth = activation == CLF_SILU || activation == CLF_GELU;
+        fetch += (costs(w)->prologue + is_smooth * costs(w)->smooth_prologue) * (double)elements /
+                 w->cpu->kernels->lanes;
+    }
     return tiles * ((double)(w->planes * clf_whole_lines(lanes)) * costs(w)->pixel_bound *
                         transform_cycles(w) +
                     costs(w)->tile) +

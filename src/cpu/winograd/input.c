@@ -1,5 +1,7 @@
 /* Takes a block's tiles out of x, and transforms them. */
+#include "base/float_state.h"
 #include "core/winograd.h"
+#include "cpu/staging/kernels/contracts.h"
 #include "cpu/winograd/strips.h"
 
 typedef struct reader {
@@ -56,6 +58,27 @@ static void transform_chunks(const reader *r, clf_strip *strip, int64_t origin, 
     }
 }
 
+/* Of staged channels from the block's `lane` on. The kernel reads its tables in whole vectors. */
+static void apply_prologue(const reader *r, int64_t lane, int64_t channels, int64_t pixels) {
+    const clf_winograd *plan = r->plan;
+    const clf_conv_desc *conv = plan->choice.fused;
+    int64_t entry = r->run.image * conv->in_channels + r->block->start[CLF_G] * plan->total[CLF_C] +
+                    r->block->start[CLF_C] + lane;
+    float scale[STAGED_LANES] = {0}, shift[STAGED_LANES] = {0};
+    if (plan->scale)
+        memcpy(scale, plan->scale + entry, (size_t)channels * sizeof *scale);
+    if (plan->shift)
+        memcpy(shift, plan->shift + entry, (size_t)channels * sizeof *shift);
+    clf_epilogue how = {.activation = conv->input_activation,
+                        .negative_slope = conv->input_negative_slope};
+    /* The check would not see a subnormal that was flushed before it was scaled. */
+    clf_float_state flushing = clf_float_state_enter(false);
+    plan->cpu->kernels->prologue(&(clf_prologue){r->staged, pixels, channels, STAGED_LANES, true,
+                                                 plan->scale ? scale : NULL,
+                                                 plan->shift ? shift : NULL, .activation = &how});
+    clf_float_state_restore(flushing);
+}
+
 static void read_staged(const reader *r, clf_strip strip, int64_t lane_stride, float *to) {
     const clf_winograd *plan = r->plan;
     const clf_block *block = r->block;
@@ -85,6 +108,8 @@ static void read_staged(const reader *r, clf_strip strip, int64_t lane_stride, f
                            clf_element(strip.dtype, strip.spatial,
                                        lane * lane_stride + begin * strip.pixel_pitch),
                            r->staged);
+            if (plan->choice.fused)
+                apply_prologue(r, lane, staged.channels, rows * width);
         }
         transform_chunks(r, &staged, begin, to + lane);
     }

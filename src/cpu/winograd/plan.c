@@ -107,7 +107,7 @@ void clf_winograd_begin(clf_winograd *w, const clf_cpu *cpu, const clf_nest *nes
     w->planes = 1 + (int64_t)choice.points[0] * choice.points[1];
     w->vectors_of_batch = nest->is_gradient;
     w->weights_ready = p->packed || choice.prepares;
-    w->reads_in_place = nest->x[w->vectors_of_batch ? CLF_N : CLF_C] == 1;
+    w->reads_in_place = nest->x[w->vectors_of_batch ? CLF_N : CLF_C] == 1 && !choice.fused;
     w->writes_in_place = clf_kernels_can_finish(p) && nest->y[CLF_K].to == 1;
     memcpy(w->total, nest->total, sizeof w->total);
     w->total[CLF_O] = w->total[CLF_O + 1] = w->total[CLF_O + 2] = 1;

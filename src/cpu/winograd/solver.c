@@ -1,196 +1,27 @@
-/* Winograd's method (cpu/winograd/winograd.h), with each shape of tile that saves enough
- * multiplications. */
+/* Winograd's method (cpu/winograd/winograd.h), for plain layers and for those with a prologue. */
+#include "base/error.h"
+#include "core/dtype.h"
+#include "core/fused/fused.h"
 #include "core/plan.h"
-#include "core/winograd.h"
-#include "cpu/shared/cost.h"
+#include "core/solvers/child.h"
 #include "cpu/solvers.h"
 #include "cpu/winograd/winograd.h"
 
-enum { ROW_POINTS, ROW_TAPS, COLUMN_POINTS, COLUMN_TAPS, PREPARES, SCRATCH };
-enum { FEWEST_CHANNELS = 6, POINT_COUNTS = 4 };
-enum { SCRATCH_KIBIBYTES = 8 << 10 };
-
-static const int point_counts[POINT_COUNTS] = {1, 4, 6, 8};
-
-/* A way to cut one axis, and its multiplications as a share of the direct method's. */
-typedef struct cut {
-    int points, taps;
-    double share;
-    double bounded;  /* the share of the taps that are in whole chunks: only those add to a bound */
-    double repaired; /* the share of the tiles that fail on any data; `share` includes it */
-} cut;
-
-static const cut uncut = {1, 1, 1, 1, 0};
-
-static cut cut_of(const clf_problem *p, int axis, int points, int taps) {
-    clf_winograd_axis a = clf_winograd_axis_of(p, axis, points, taps);
-    int64_t phases = a.chunks.phases, rest = p->filter[axis] % (taps * phases);
-    int64_t bounded = p->filter[axis] - rest + taps * clf_max(rest - (taps - 1) * phases, 0);
-    /* A pixel or two are too few to bound the first output. */
-    bool fails_at_border = clf_is_true_float32(p) && bounded < p->filter[axis] &&
-                           bounded - p->pad[axis] / p->dilation[axis] < 3;
-    double repaired = fails_at_border ? (double)a.tiles.phases / (double)a.tiles.count : 0;
-    double share = (double)(points * a.tiles.count) / (double)p->out[axis] *
-                   (double)a.chunks.count / (double)p->filter[axis];
-    return (cut){points, taps, share + repaired, (double)bounded / (double)p->filter[axis],
-                 repaired};
-}
-
-static cut best_cut(const clf_problem *p, int axis, int points) {
-    cut best = uncut;
-    for (int taps = 2; taps < points; taps++) {
-        cut c = cut_of(p, axis, points, taps);
-        best = c.share < best.share ? c : best;
-    }
-    return best;
-}
-
-static clf_winograd_choice choice_of(const int32_t *config) {
-    return (clf_winograd_choice){{config[ROW_POINTS], config[COLUMN_POINTS]},
-                                 {config[ROW_TAPS], config[COLUMN_TAPS]},
-                                 config[PREPARES],
-                                 config[SCRATCH]};
-}
-
-/* Returns whether a variant with less scratch is worth offering too. */
-static bool offer_config(const clf_cpu *cpu, const clf_nest *nest, clf_config config,
-                         double repairs, clf_candidates *candidates) {
-    clf_winograd plan;
-    if (!clf_winograd_init(&plan, cpu, nest, choice_of(config.value)) ||
-        clf_winograd_workspace(&plan) > (size_t)CLF_WORKSPACE_PER_THREAD * (size_t)plan.threads)
-        return false;
-    clf_candidate candidate = {.config = config,
-                               .seconds = plan.cycles / CLF_HERTZ + repairs,
-                               .workspace_bytes = clf_winograd_workspace(&plan),
-                               .packed_bytes =
-                                   nest->problem.packed ? clf_winograd_packed_bytes(&plan) : 0};
-    clf_offer(candidates, candidate);
-    return clf_winograd_scratch_floats(&plan) * 4 > cpu->level2_bytes &&
-           clf_is_worth_variants(candidates, candidate.seconds);
-}
-
-/* How many transformed weights there are for each raw one. */
-static double weight_growth(const clf_problem *p, int axis, cut c) {
-    clf_winograd_axis a = clf_winograd_axis_of(p, axis, c.points, c.taps);
-    return (double)(c.points * a.chunks.count) / (double)p->filter[axis];
-}
-
-/* Chunks of two taps, as at stride 2, make packed weights up to 28 times as large and save few
- * multiplications. That pays only while they are small enough to stay in the last cache. */
-static bool packs_too_much(const clf_problem *p, cut rows, cut columns) {
-    const double usual_growth = 7.2; /* F(6x6,3x3)'s */
-    const double cached_bytes = 32 << 20;
-    double growth = weight_growth(p, 1, rows) * weight_growth(p, 2, columns);
-    clf_view raw = clf_problem_view(p, CLF_W);
-    return p->packed && growth > usual_growth &&
-           growth * (double)clf_view_elements(&raw) * sizeof(float) > cached_bytes;
-}
-
-static void offer_cuts(const clf_cpu *cpu, const clf_nest *nest, cut rows, cut columns,
-                       clf_candidates *candidates) {
-    if (packs_too_much(&nest->problem, rows, columns))
-        return;
-    bool may_prepare = !nest->problem.packed && !nest->is_gradient;
-    double repairs = (rows.repaired + columns.repaired) * clf_problem_flops(&nest->problem) /
-                     cpu->device.peak_flops;
-    for (int prepares = 0; prepares <= may_prepare; prepares++) {
-        clf_config config = {
-            {rows.points, rows.taps, columns.points, columns.taps, prepares, SCRATCH_KIBIBYTES}};
-        if (!offer_config(cpu, nest, config, repairs, candidates))
-            continue;
-        config.value[SCRATCH] = (int32_t)(cpu->level2_bytes >> 10);
-        offer_config(cpu, nest, config, repairs, candidates);
-    }
-}
-
-/* Whether most tiles would fail their check even on random data, in float32. */
-static bool fails_by_habit(const clf_nest *nest, cut rows, cut columns, double terms) {
-    enum { FEWEST_LOPSIDED_TERMS = 256, FEWEST_IMAGES = 32 };
-    const double least_bounded = 0.4;
-    if (!clf_is_true_float32(&nest->problem))
-        return false;
-    bool is_lopsided =
-        (rows.points == 8 && rows.taps == 2) || (columns.points == 8 && columns.taps == 2);
-    if (is_lopsided && terms < FEWEST_LOPSIDED_TERMS)
-        return true;
-    /* A gradient has few tiles, and all lie at the border. */
-    return nest->is_gradient && rows.bounded * columns.bounded < least_bounded &&
-           nest->problem.in_channels < FEWEST_IMAGES;
-}
-
-/* Whether the sum can be cut into steps that are short enough, and few enough. */
-static bool is_accurate(const clf_nest *nest, cut rows, cut columns) {
-    const clf_problem *p = &nest->problem;
-    int64_t chunks = clf_winograd_axis_of(p, 1, rows.points, rows.taps).chunks.count *
-                     clf_winograd_axis_of(p, 2, columns.points, columns.taps).chunks.count;
-    /* Short chunks add nothing to a bound. Where three taps are cut in two, many tiles fail. */
-    bool has_short_chunks = chunks * rows.taps * columns.taps > p->filter[1] * p->filter[2];
-    if (has_short_chunks && clf_max(rows.taps, columns.taps) == 2 && !nest->is_gradient &&
-        clf_max(p->filter[1], p->filter[2]) == 3)
-        return false;
-    double terms = (double)p->in_channels * (double)p->filter[0] * (double)chunks;
-    /* Windows of two pixels are too often empty to bound anything, at an image's many borders. */
-    if (rows.taps * columns.taps == 2 && p->out[1] > 1 && p->out[2] > 1)
-        return false;
-    if (fails_by_habit(nest, rows, columns, terms))
-        return false;
-    int64_t chain = clf_winograd_longest_chain(nest, (int[]){rows.points, columns.points},
-                                               (int[]){rows.taps, columns.taps});
-    return (double)chain > 2 * __builtin_sqrt(terms);
-}
-
 static const char *offer(const clf_device *device, const clf_problem *problem,
                          clf_candidates *candidates) {
-    if (problem->direction != CLF_FORWARD && problem->direction != CLF_BACKWARD_WEIGHTS)
-        return "is only for forward and backward-weights";
-    if (problem->math == CLF_MATH_STRICT)
-        return "strict math allows no transforms";
-    if (problem->in_channels < FEWEST_CHANNELS || problem->out_channels < FEWEST_CHANNELS)
-        return "too few channels share each transform";
-    clf_nest nest;
-    clf_nest_init(&nest, problem);
-    cut rows[POINT_COUNTS];
-    cut columns[POINT_COUNTS];
-    for (int i = 0; i < POINT_COUNTS; i++) {
-        rows[i] = best_cut(&nest.problem, 1, point_counts[i]);
-        columns[i] = best_cut(&nest.problem, 2, point_counts[i]);
-    }
-    /* More points mean larger weights, so they must save multiplications. */
-    double to_beat = 0.85;
-    cut worthy[2 * POINT_COUNTS][2];
-    int count = 0;
-    for (int level = 1; level <= 2 * (POINT_COUNTS - 1); level++) {
-        int best = -1;
-        double share = to_beat;
-        for (int i = (int)clf_max(0, level - POINT_COUNTS + 1); i <= level && i < POINT_COUNTS;
-             i++) {
-            if (rows[i].share * columns[level - i].share < share &&
-                is_accurate(&nest, rows[i], columns[level - i])) {
-                best = i;
-                share = rows[i].share * columns[level - i].share;
-            }
-        }
-        if (best < 0)
-            continue;
-        worthy[count][0] = rows[best];
-        worthy[count++][1] = columns[level - best];
-        to_beat = 0.98 * share;
-    }
-    /* The largest tiles come first, as they usually rule out the smallest. */
-    for (int i = count - 1; i >= 0; i--)
-        if (!clf_is_outclassed(device, problem, 1.2 * worthy[i][0].share * worthy[i][1].share,
-                               candidates))
-            offer_cuts(clf_cpu_of(device), &nest, worthy[i][0], worthy[i][1], candidates);
-    return count > 0 ? NULL : "no tile that is accurate enough saves enough multiplications";
+    return clf_winograd_offer(device, problem, NULL, candidates);
 }
 
-static clf_status build(clf_plan *plan) {
+static clf_status build_layer(clf_plan *plan, const clf_problem *layer,
+                              const clf_conv_desc *fused) {
     clf_nest nest;
-    clf_nest_init(&nest, &plan->problem);
+    clf_nest_init(&nest, layer);
     clf_winograd_init(plan->state, clf_cpu_of(plan->device), &nest,
-                      choice_of(plan->candidate.config.value));
+                      clf_winograd_choice_of(plan->candidate.config.value, fused));
     return CLF_OK;
 }
+
+static clf_status build(clf_plan *plan) { return build_layer(plan, &plan->problem, NULL); }
 
 static clf_status pack(const clf_plan *plan, clf_buffer raw, clf_buffer packed, void *stream) {
     (void)stream;
@@ -205,17 +36,70 @@ static clf_status run(const clf_plan *plan, const clf_operands *operands) {
     return CLF_OK;
 }
 
+/* Staging costs little while it stays in the cores' caches, and leaves the layer any method. */
+static bool spares_memory(const clf_device *device, const clf_problem *layer) {
+    clf_view x = clf_problem_view(layer, CLF_X);
+    clf_candidate plain;
+    return clf_view_elements(&x) * clf_dtype_size(layer->dtype) >
+               clf_cpu_of(device)->level2_bytes * device->threads &&
+           clf_pick_children(device, layer, 1, &(int32_t){CLF_FASTEST_CHILD}, &plain) &&
+           plain.solver == &clf_cpu_winograd_solver;
+}
+
+static const char *offer_fused(const clf_device *device, const clf_problem *problem,
+                               clf_candidates *candidates) {
+    const clf_conv_desc *conv = &problem->fused;
+    clf_problem layer;
+    if (!clf_is_pointwise_fusion(conv) || conv->parts[0] || conv->padding)
+        return "adds only a scale, a shift and an activation other than Snake to a plain layer";
+    if (clf_plain_problem(conv, &layer) != CLF_OK || clf_problem_sums_nothing(&layer))
+        return "the sum is empty";
+    if (!clf_is_named(&clf_cpu_winograd_fused_solver, problem->solvers) &&
+        !spares_memory(device, &layer))
+        return "is only for large inputs of layers that suit the method";
+    return clf_winograd_offer(device, &layer, conv, candidates);
+}
+
+static clf_status build_fused(clf_plan *plan) {
+    clf_problem layer;
+    CLF_TRY(clf_plain_problem(&plan->problem.fused, &layer));
+    return build_layer(plan, &layer, &plan->problem.fused);
+}
+
+static const float *table_of(const clf_plan *plan, const clf_operands *operands, clf_role role) {
+    return clf_problem_uses(&plan->problem, role) ? clf_address(operands->tensor[role]) : NULL;
+}
+
+static clf_status run_fused(const clf_plan *plan, const clf_operands *operands) {
+    clf_winograd own = *(const clf_winograd *)plan->state;
+    own.scale = table_of(plan, operands, CLF_SCALE);
+    own.shift = table_of(plan, operands, CLF_SHIFT);
+    clf_nest_tensors tensors = clf_nest_tensors_of(&own.nest, &own.nest.problem, operands);
+    clf_winograd_run(&own, &tensors, clf_address(operands->workspace));
+    return CLF_OK;
+}
+
+#define WINOGRAD_SOLVER                                                                            \
+    .family = "winograd", .state_bytes = sizeof(clf_winograd),                                     \
+    .config_names = {"row_points", "row_taps", "points", "taps", "prepare", "scratch"},            \
+    .config_words = {"# points down",                                                              \
+                     "# taps down",                                                                \
+                     "# points across",                                                            \
+                     "# taps across",                                                              \
+                     "|weights transformed first",                                                 \
+                     "# KiB of scratch"}
+
 const clf_solver clf_cpu_winograd_solver = {
-    .name = "winograd",
-    .family = "winograd",
-    .version = 4,
-    .config_names = {"row_points", "row_taps", "points", "taps", "prepare", "scratch"},
-    .config_words = {"# points down", "# taps down", "# points across", "# taps across",
-                     "|weights transformed first", "# KiB of scratch"},
-    .accepts = CLF_CONVOLUTIONS,
-    .offer = offer,
-    .build = build,
-    .state_bytes = sizeof(clf_winograd),
-    .pack = pack,
-    .run = run,
+    WINOGRAD_SOLVER, .name = "winograd", .version = 4, .accepts = CLF_CONVOLUTIONS,
+    .offer = offer,  .build = build,     .pack = pack, .run = run,
+};
+
+const clf_solver clf_cpu_winograd_fused_solver = {
+    WINOGRAD_SOLVER,
+    .name = "winograd-fused",
+    .version = 1,
+    .accepts = {CLF_KIND_FUSED, CLF_FLOAT_DTYPES, CLF_FUSED_FEATURES | CLF_FEATURE_SCALING},
+    .offer = offer_fused,
+    .build = build_fused,
+    .run = run_fused,
 };

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/arithmetic.h"
+#include "core/solver.h"
 #include "cpu/device.h"
 #include "cpu/shared/parallel.h"
 #include "cpu/shared/prefetch.h"
@@ -50,7 +51,8 @@ typedef struct clf_winograd_choice {
     int points[2], taps[2];
     /* With raw weights: transforms them all into the workspace first, not a panel at a time. */
     bool prepares;
-    int scratch_kibibytes; /* at most, for one thread */
+    int scratch_kibibytes;      /* at most, for one thread */
+    const clf_conv_desc *fused; /* NULL, or a layer whose prologue is applied to staged input */
 } clf_winograd_choice;
 
 typedef struct clf_winograd {
@@ -74,6 +76,7 @@ typedef struct clf_winograd {
     clf_certificate certificate;
     int threads;
     double cycles;
+    const float *scale, *shift; /* of a prologue that has them, in a run's own copy */
 } clf_winograd;
 
 /* The channels that are staged at once, when a tensor cannot be used in place. */
@@ -93,6 +96,11 @@ int64_t clf_winograd_staged_taps(const clf_winograd *plan, int axis);
 int64_t clf_winograd_scratch_floats(const clf_winograd *plan); /* without that for repairs */
 size_t clf_winograd_weight_bytes(const clf_winograd *plan);
 clf_block clf_winograd_block(const clf_winograd *plan, int64_t item, int64_t step);
+
+/* offer.c. `layer` is plain. */
+const char *clf_winograd_offer(const clf_device *device, const clf_problem *layer,
+                               const clf_conv_desc *fused, clf_candidates *candidates);
+clf_winograd_choice clf_winograd_choice_of(const int32_t *config, const clf_conv_desc *fused);
 
 /* cost.c. Returns whether some block size fits, and is accurate enough. */
 bool clf_winograd_init(clf_winograd *plan, const clf_cpu *cpu, const clf_nest *nest,

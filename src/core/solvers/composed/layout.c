@@ -7,16 +7,9 @@
 /* A band along the last axis keeps rows aligned. */
 enum { BAND_UNIT = 64, FEWEST_ROWS = 4 };
 
-static bool is_upsampled(const clf_conv_desc *conv) {
-    bool any = false;
-    for (int axis = 0; axis < conv->rank; axis++)
-        any |= conv->upsample[axis] > 1;
-    return any;
-}
-
 bool clf_needs_staging(const clf_conv_desc *conv, bool folds) {
     return conv->flags & CLF_PROLOGUE_FLAGS || conv->input_activation || conv->parts[0] ||
-           conv->padding || (!folds && is_upsampled(conv));
+           conv->padding || (!folds && clf_is_upsampled(conv));
 }
 
 static void set_strides(clf_tensor_desc *tensor, int rank, const clf_view *view) {
@@ -27,7 +20,7 @@ static void set_strides(clf_tensor_desc *tensor, int rank, const clf_view *view)
 
 /* Strict math multiplies only the actual weights. */
 static bool can_fold(const clf_conv_desc *conv) {
-    bool can = is_upsampled(conv) && conv->math != CLF_MATH_STRICT && !conv->padding &&
+    bool can = clf_is_upsampled(conv) && conv->math != CLF_MATH_STRICT && !conv->padding &&
                !(conv->flags & CLF_CONV_TRANSPOSED);
     for (int axis = 0; axis < conv->rank; axis++)
         can &= conv->stride[axis] == 1 && conv->dilation[axis] == 1 &&

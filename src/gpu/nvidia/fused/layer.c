@@ -1,6 +1,5 @@
 #include "gpu/nvidia/fused/layer.h"
 
-#include "core/describe.h"
 #include "core/fused/fused.h"
 
 #include <string.h>
@@ -17,12 +16,10 @@ static bool parts_start_on(const clf_conv_desc *conv, int64_t channels) {
     return true;
 }
 
-static const char *why_not_input(const clf_conv_desc *conv, const clf_conv_desc *layer) {
+static const char *why_not_input(const clf_conv_desc *conv) {
     if (conv->dtype == CLF_FLOAT32) /* which the solver's scope has for the tables */
         return "is only for 16-bit types";
-    if (conv->statistics_groups || conv->flags & (CLF_CONV_FACTOR | CLF_CONV_IMAGE_BIAS) ||
-        conv->input_activation == CLF_GELU || conv->input_activation == CLF_SNAKE ||
-        memcmp(layer->input, conv->input, sizeof layer->input) != 0)
+    if (!clf_is_pointwise_fusion(conv) || conv->input_activation == CLF_GELU)
         return "takes no upsampling, factor, image bias or statistics, nor GELU or Snake first";
     if (conv->in_channels / conv->groups % CHUNK != 0)
         return "takes channels in eights";
@@ -34,12 +31,11 @@ static const char *why_not_input(const clf_conv_desc *conv, const clf_conv_desc 
 
 const char *clf_fused_pass_of(const clf_problem *problem, clf_pass *pass) {
     const clf_conv_desc *conv = &problem->fused;
-    clf_conv_desc layer = clf_plain_layer(conv);
     clf_problem plain;
-    const char *obstacle = why_not_input(conv, &layer);
+    const char *obstacle = why_not_input(conv);
     if (obstacle)
         return obstacle;
-    if (clf_problem_from_conv(&layer, &plain) != CLF_OK || clf_problem_sums_nothing(&plain))
+    if (clf_plain_problem(conv, &plain) != CLF_OK || clf_problem_sums_nothing(&plain))
         return "the sum is empty";
     if ((obstacle = clf_pass_of(&plain, pass)))
         return obstacle;
