@@ -5,7 +5,7 @@ cliffless_test(cuda_guest COMMAND cuda_guest LABELS gpu)
 # Random problems seldom reach the large tiles or every load, so these try all candidates.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS problems.txt halo_gradient.txt
              bands.txt fused.txt halved.txt sliced.txt small.txt thin.txt product.txt product_pairs.txt
-             product_splits.txt product_windows.txt)
+             product_splits.txt product_windows.txt volume_bands.txt)
 file(STRINGS problems.txt shapes)
 foreach(type fp16 bf16 tf32 fp32)
     list(TRANSFORM shapes APPEND ,${type},nchw OUTPUT_VARIABLE first)
@@ -62,6 +62,8 @@ cliffless_test(cuda_fused LABELS gpu COMMAND ${every_config} --solver wgmma-fuse
                n3,c72,100x130,k8,f3,p1,bf16,nhwc,scale,shift,pre-silu n3,c16,20000,k8,f3,p1,fp16,shift,pre-relu)
 cliffless_test(cuda_fused_drawn LABELS gpu
                COMMAND conformance --device cuda --kind fused --solver wgmma-fused --cases 3000)
+file(STRINGS volume_bands.txt volume_bands)
+cliffless_test(cuda_volume_bands LABELS gpu COMMAND ${every_config} --solver wgmma ${volume_bands})
 file(STRINGS small.txt small)
 cliffless_test(cuda_small LABELS gpu COMMAND ${every_config} --solver mma-small ${small})
 file(STRINGS sliced.txt sliced)

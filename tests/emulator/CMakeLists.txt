@@ -96,6 +96,8 @@ cliffless_test(emulated_wgmma_residual_boxes LABELS emulated COMMAND ${run} --so
                n2,c24,8x16,k136,f3,p1,fp16,bias,residual,silu n2,c24,9x7,k168,f1,bf16,nhwc,residual=-2
                n2,c16,5x80,k72,f3,p1,tf32,nhwc,residual,leaky=0.25 n3,c16,4x12,k72,f1,g2,fp32,residual
                n9,c8,40x56,k96,f1,fp16,nhwc,residual,relu)
+file(STRINGS ../cuda/volume_bands.txt bands_of_volumes)
+cliffless_test(emulated_wgmma_band_boxes LABELS emulated COMMAND ${run} --solver wgmma --configs 6 ${bands_of_volumes})
 cliffless_test(emulated_wgmma_rows_and_words LABELS emulated COMMAND ${run} --solver wgmma --configs 12
                n3,c72,19x47,k24,f3,s2,p1,fp16,nhwc n3,c16,14x14,k24,f1,s2,tf32,nhwc
                n2,c16,3x9x11,k16,f3,p1,d2,nhwc n2,c16,9x17,k16,f3,fp16,nhwc

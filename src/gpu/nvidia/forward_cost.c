@@ -134,8 +134,9 @@ static double store_cycles(const block *b) {
     double rounds = lines * b->positions / 8 * (double)clf_dtype_size(p->dtype) / store.run_bytes;
     bool scatters =
         !store.by_channel && (clf_abs(p->y.axis[2]) > 1 || b->pass->phases.order.length);
-    double row =
-        (e->residual + (e->beta != 0)) * c->reading_row + (e->activation != 0) * c->activating_row;
+    bool clamps = e->activation == CLF_RELU || e->activation == CLF_CLAMP;
+    double row = e->residual * c->residual_row + (e->beta != 0) * c->reading_row +
+                 (e->activation && !clamps) * c->activating_row;
     double round = !store.by_channel            ? c->plane_round + scatters * c->scattered_round
                    : b->memory->held_chunks > 1 ? c->held_round
                                                 : c->pixel_round;

@@ -59,19 +59,22 @@ bool clf_splits_sectors(const clf_pass *pass, clf_tc_store store) {
     return p->unaligned || line_stride * clf_dtype_size(p->dtype) % CLF_SECTOR_BYTES != 0;
 }
 
-/* y with its rows and images joined as far as consecutive positions are evenly spaced. */
+/* y with its rows and images joined as far as consecutive positions are evenly spaced. Planes
+ * count as rows, unless y is a band of each. */
 typedef struct lines {
-    int64_t line, width, rows, row_stride, images;
+    int64_t line, width, rows, row_stride, planes, images;
 } lines;
 
 static lines lines_of(const clf_problem *p, const clf_tc_tiling *t) {
-    lines l = {t->strip_width, p->out[2], p->out[0] * p->out[1], p->y.axis[p->out[1] > 1],
-               p->batch};
+    bool is_band = p->out[1] > 1 && p->y.axis[0] != p->out[1] * p->y.axis[1];
+    int64_t planes = is_band ? p->out[0] : 1;
+    lines l = {t->strip_width,           p->out[2], p->out[0] / planes * p->out[1],
+               p->y.axis[p->out[1] > 1], planes,    p->batch};
     if (l.line != l.width || (l.rows > 1 && l.row_stride != l.width * p->y.axis[2]))
         return l;
     l.line = l.width *= l.rows;
     l.rows = 1;
-    if (p->y.outer == l.width * p->y.axis[2]) {
+    if (planes == 1 && p->y.outer == l.width * p->y.axis[2]) {
         l.line = l.width *= l.images;
         l.images = 1;
     }
@@ -119,9 +122,9 @@ static clf_problem boxed_output(const clf_pass *pass, int32_t phase_step[CLF_AXE
 static int box_pixels(const clf_problem *p, const clf_tc_tiling *t, bool by_channel,
                       int positions) {
     enum { FEWEST_ROWS = 8 };
-    if (p->out[0] > 1 && p->out[1] > 1 && p->y.axis[0] != p->out[1] * p->y.axis[1])
-        return 0;
     lines l = lines_of(p, t);
+    if (l.planes > 1 && (p->groups > 1 || !clf_tma_takes(l.planes, p->y.axis[0])))
+        return 0;
     if (!clf_tma_takes(p->out_channels, p->y.channel) || !clf_tma_takes(l.width, p->y.axis[2]) ||
         !clf_tma_takes(l.rows, l.row_stride) || !clf_tma_takes(l.images, p->y.outer) ||
         !clf_tma_takes(p->groups, p->y.group))
@@ -159,10 +162,11 @@ clf_tc_boxes clf_boxes_of(const clf_pass *pass, const clf_tc_tiling *t, int posi
                                  by_channel ? across : channels,
                                  {l.rows, l.row_stride, 1},
                                  {l.images, p.y.outer, 1},
-                                 {p.groups, p.y.group, 1}};
+                                 {p.groups * l.planes, l.planes > 1 ? p.y.axis[0] : p.y.group, 1}};
     *mapping = clf_exact_mapping(element, CLF_COUNT(axes), axes);
     boxes.line = clf_tc_divisor_of(l.line);
-    boxes.rows = clf_tc_divisor_of(l.rows);
+    boxes.rows = clf_tc_divisor_of(l.rows * l.planes);
+    boxes.plane_rows = clf_tc_divisor_of(l.rows);
     boxes.strips = clf_tc_divisor_of(t->strips);
     return boxes;
 }

@@ -147,15 +147,16 @@ template <clf_tc_math Math, int Fragments, int Channels> struct BoxOutput {
         int channel = tile.first_channel + (first_piece + own_piece) * PIECE_CHANNELS;
         int first = p.store.by_channel ? channel : column,
             second = p.store.by_channel ? column : channel;
+        uint32_t plane = row, own_row = take_digit(plane, p.boxes.plane_rows);
         uint32_t barrier = barriers + turn % 2 * 8;
         if (has_room && lane == 0)
             barrier_expect(barrier, pieces * PIECE_BYTES);
         __syncwarp();
         if (own_piece < pieces && has_room)
-            load_box(room(turn) + own_box(), p.residual_map, barrier, first, second, row, image,
-                     tile.group);
+            load_box(room(turn) + own_box(), p.residual_map, barrier, first, second, own_row, image,
+                     tile.group + plane);
         else if (own_piece < pieces)
-            prefetch_box(p.residual_map, first, second, row, image, tile.group);
+            prefetch_box(p.residual_map, first, second, own_row, image, tile.group + plane);
     }
 
     // Before the tile is multiplied.
@@ -169,7 +170,8 @@ template <clf_tc_math Math, int Fragments, int Channels> struct BoxOutput {
     template <bool ByChannel> DEVICE void send(uint32_t batch, int first_piece, int pieces) const {
         int channel = tile.first_channel + (first_piece + own_piece) * PIECE_CHANNELS;
         bool wanted = own_piece < pieces && channel < p.out_channels;
-        int group = tile.group;
+        uint32_t plane = row, own_row = take_digit(plane, p.boxes.plane_rows);
+        int group = tile.group + plane;
         if (ByChannel && p.phases.order.length) {
             FlatIndex phase = unflatten(p.phases.order, channel);
             channel = phase.channel;
@@ -181,7 +183,7 @@ template <clf_tc_math Math, int Fragments, int Channels> struct BoxOutput {
         __syncwarp();
         if (wanted)
             store_box(p.y_map, batch + own_box(), ByChannel ? channel : column,
-                      ByChannel ? column : channel, row, image, group);
+                      ByChannel ? column : channel, own_row, image, group);
         commit_stores();
     }
 

@@ -63,6 +63,8 @@ DEVICE void write_with_cluster(const clf_tc_forward &p, const OutputTensors &ten
         Output output(p, tensors, tile.group, position, staging);
         uint32_t bias = output.fetch_bias(channel);
         typename Output::Chunk v = {};
+        if (tensors.residual)
+            output.read_residual(v, channel);
         add_up_blocks(blocks, laid + unit * QUADS * QUAD_BYTES, v);
         output.hold_chunk(v, channel, bias, 0);
         output.store_held(channel, 1);

@@ -49,13 +49,14 @@ template <clf_tc_math Math, int Fragments> struct WarpOutput {
           pixel(place_of_position(p, p.y, group, first + lane % PIXELS)) {}
 
     // `index` must be a constant after unrolling.
-    template <int Count>
+    template <bool Adds = false, int Count>
     static DEVICE void take_chunk(const float (&sums)[Fragments][Count], int index, float scale,
                                   Chunk &v) {
 #pragma unroll
-        for (int i = 0; i < 8 * ROWS; i++)
-            v[i / 8][i % 8] =
-                scale * sums[i / 16][index * 16 + i % 8 / 2 * 4 + i / 8 % 2 * 2 + i % 2];
+        for (int i = 0; i < 8 * ROWS; i++) {
+            float sum = sums[i / 16][index * 16 + i % 8 / 2 * 4 + i / 8 % 2 * 2 + i % 2];
+            v[i / 8][i % 8] = Adds ? scale * sum + v[i / 8][i % 8] : scale * sum;
+        }
     }
 
     // Lane i gets the bits of the bias of the chunk's channel i.
@@ -63,29 +64,40 @@ template <clf_tc_math Math, int Fragments> struct WarpOutput {
         return tensors.bias ? load_bias<E>(p, tensors.bias, group, first_channel + lane) : 0;
     }
 
-    // Never asked where there are phases.
-    DEVICE void add_scaled(float (&v)[8], const Place &own, int first_channel, const char *tensor,
-                           int64_t stride, float scale) const {
+    // Calls use(item, bits) for a row of a tensor like y. Never asked where there are phases.
+    template <typename Use>
+    DEVICE void read_row(const Place &own, int first_channel, const char *tensor, int64_t stride,
+                         Use use) const {
         auto from = reinterpret_cast<const Bits *>(tensor) + own.offset +
                     (first_channel + channel_of(0)) * stride;
         int count = own.flags & Place::NO_PIXEL ? 0 : p.out_channels - first_channel;
 #pragma unroll
         for (int i = 0; i < 8; from += i % 2 ? 7 * stride : stride, i++)
-            v[i] += scale * E::widen(channel_of(i) < count ? *from : 0);
+            use(i, channel_of(i) < count ? *from : 0);
+    }
+
+    // Before the sums come, since then all its loads can be on their way in the chunk's registers.
+    DEVICE void read_residual(Chunk &v, int first_channel) {
+        uint32_t bits[ROWS][8];
+        lane = fresh_lane_index();
+        Place own = place_of_position(p, p.residual, group, first_position + lane % PIXELS);
+#pragma unroll
+        for (int row = 0; row < ROWS; row++)
+            read_row(own.of_lane(8 * row + lane / 4), first_channel, tensors.residual,
+                     p.residual.channel, [&](int i, Bits read) { bits[row][i] = read; });
+#pragma unroll
+        for (int i = 0; i < 8 * ROWS; i++)
+            v[i / 8][i % 8] = p.epilogue.residual_scale * E::widen(bits[i / 8][i % 8]);
     }
 
     // The rows take turns in the first place, which keeps the code short.
     DEVICE void read_and_activate(Chunk &v, int first_channel) const {
 #pragma unroll 1
         for (int row = 0; row < ROWS; row++) {
-            int owner = 8 * row + fresh_lane_index() / 4;
-            if (tensors.residual)
-                add_scaled(v[0], place_of_position(p, p.residual, group, first_position + owner),
-                           first_channel, tensors.residual, p.residual.channel,
-                           p.epilogue.residual_scale);
             if (p.epilogue.beta != 0)
-                add_scaled(v[0], pixel.of_lane(owner), first_channel, tensors.y, p.y.channel,
-                           p.epilogue.beta);
+                read_row(pixel.of_lane(8 * row + fresh_lane_index() / 4), first_channel, tensors.y,
+                         p.y.channel,
+                         [&](int i, Bits read) { v[0][i] += p.epilogue.beta * E::widen(read); });
             activate(p.epilogue, v[0]);
 #pragma unroll
             for (int i = 0; i < 8; i++) {
@@ -132,7 +144,7 @@ template <clf_tc_math Math, int Fragments> struct WarpOutput {
         }
     }
 
-    // Takes sums that alpha has already scaled.
+    // Takes sums that alpha has already scaled, with the residual.
     DEVICE void hold_chunk(Chunk &v, int first_channel, uint32_t bias, int held) {
         lane = fresh_lane_index();
         if (tensors.bias) {
@@ -144,8 +156,13 @@ template <clf_tc_math Math, int Fragments> struct WarpOutput {
                     v[row][i] += shift;
             }
         }
-        if (p.epilogue.reads_or_activates)
+        bool clamps = p.epilogue.activation == CLF_RELU || p.epilogue.activation == CLF_CLAMP;
+        if (p.epilogue.beta != 0 || (p.epilogue.activation && !clamps))
             read_and_activate(v, first_channel);
+        else if (clamps)
+#pragma unroll
+            for (float(&row)[8] : v)
+                clamp(p.epilogue, row);
         if (p.store.by_channel)
             stage<true>(v, staging + held * Staged::CHUNK_BYTES);
         else
@@ -159,14 +176,14 @@ template <clf_tc_math Math, int Fragments> struct WarpOutput {
     }
 
     // Registers have no index at run time, so a search by halves finds the chunk's.
-    template <int From, int To, int Count>
+    template <bool Adds, int From, int To, int Count>
     DEVICE void find_chunk(const float (&sums)[Fragments][Count], int index, Chunk &v) const {
         if constexpr (To - From == 1)
-            take_chunk(sums, From, p.epilogue.alpha, v);
+            take_chunk<Adds>(sums, From, p.epilogue.alpha, v);
         else if (index < (From + To) / 2)
-            find_chunk<From, (From + To) / 2>(sums, index, v);
+            find_chunk<Adds, From, (From + To) / 2>(sums, index, v);
         else
-            find_chunk<(From + To) / 2, To>(sums, index, v);
+            find_chunk<Adds, (From + To) / 2, To>(sums, index, v);
     }
 
     template <int Count>
@@ -176,7 +193,12 @@ template <clf_tc_math Math, int Fragments> struct WarpOutput {
         for (int index = 0, held = 0; index < chunks; index++) {
             uint32_t next_bias = fetch_bias(channel + CLF_TC_CHUNK_CHANNELS);
             Chunk v;
-            find_chunk<0, Count / 16>(sums, index, v);
+            if (tensors.residual) {
+                read_residual(v, channel);
+                find_chunk<true, 0, Count / 16>(sums, index, v);
+            } else {
+                find_chunk<false, 0, Count / 16>(sums, index, v);
+            }
             hold_chunk(v, channel, bias, held);
             channel += CLF_TC_CHUNK_CHANNELS;
             bias = next_bias;
