@@ -16,6 +16,11 @@ def ask(program: Path, *arguments: str, lines: str = "") -> list[Any]:
     return list(map(json.loads, answer.splitlines()))
 
 
+def card_of(program: Path) -> str:
+    devices = ask(program, "info")[0]["devices"]
+    return str(next(each["model"] for each in devices if each["name"].startswith("cuda")))
+
+
 @dataclass(frozen=True)
 class Problem:
     text: str

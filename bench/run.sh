@@ -144,6 +144,12 @@ suite_norms() { "$python" bench/gpu/norms.py --save "$gpu/norms.json"; }
 
 suite_epilogues() { "$python" bench/gpu/epilogues.py "${program[@]}" --save "$gpu/epilogues.json"; }
 
+suite_prologues() { "$python" bench/prologues.py "${program[@]}" --save "$cpu/prologues.json"; }
+
+suite_gpu-prologues() {
+    "$python" bench/prologues.py "${program[@]}" --device cuda --save "$gpu/prologues.json"
+}
+
 suite_opencl() {
     local -x OCL_ICD_FILENAMES=libnvidia-opencl.so.1
     "$python" bench/gpu/opencl_versus_cudnn.py "${program[@]}" --save "$gpu/opencl.json" \

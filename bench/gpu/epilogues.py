@@ -7,10 +7,10 @@ from itertools import product
 from pathlib import Path
 
 import result_file
-from problems import ask
+from problems import ask, card_of
 
 ROUNDS = 2
-TENSORS = ["c128,1024x1024", "c512,256x256", "n64,c64,56x56"]
+TENSORS = ["c128,1024x1024", "c512,256x256", "n64,c64,56x56", "n16,c256,63x63"]
 EPILOGUES = {"ReLU": "relu", "LeakyReLU": "leaky", "SiLU": "silu", "Residual": "residual"}
 METHOD = (
     "bfloat16 with a bias and as many filters as channels; untuned plans, the best of "
@@ -50,15 +50,13 @@ def main() -> None:
     rows = [row_of(name, *(ms[text] for text in each)) for name, each in inputs.items()]
     print(*rows, sep="\n")
     if options.save:
-        devices = ask(options.program, "info")[0]["devices"]
-        card = next(each["model"] for each in devices if each["name"].startswith("cuda"))
         result_file.save(
             options.save,
             title="What an epilogue adds to a 3x3 layer",
             rows=rows,
             ratios=[],
             versions={},
-            hardware=card,
+            hardware=card_of(options.program),
             method=METHOD,
         )
 

@@ -422,6 +422,23 @@ def test_layers_after_upsampling_keep_channels_last_to_themselves(device):
     assert sum("y=4096:1:256:16" in each for each in problems) == 2
 
 
+@on_each_device
+@pytest.mark.parametrize(("least_bytes", "turned"), [(0, 2), (1 << 20, 0)])
+def test_a_large_norm_has_its_input_made_with_channels_last(
+    device, least_bytes, turned, monkeypatch
+):
+    monkeypatch.setitem(prologue.TURNED_NORM_BYTES, device, least_bytes)
+    encoder = nn.Sequential(nn.Conv2d(3, 16, 3), Block(), Block()).to(device)
+    x = torch.randn(1, 3, 18, 18, device=device)
+    expected, actual = encoder(x), cliffless.optimize(encoder)(x)
+    assert actual.stride() == expected.stride()
+    assert_fused(actual, expected)
+    assert (
+        sum(each.calls for each in ledger.lines.values() if "y=4096:1:256:16" in each.problem)
+        == turned
+    )
+
+
 def test_errors_are_pytorchs_own():
     model, x = Decoder(), torch.randn(1, 12, 9, 9)
     with pytest.raises(RuntimeError) as stock:

@@ -225,6 +225,7 @@ def test_program(device, steps, seed, shape, turned, mode):
         x = x.movedim(1, -1).contiguous().movedim(-1, 1)
     with mode(), pytest.MonkeyPatch.context() as patch:
         patch.setattr(prologue, "LARGE_NORM_BYTES", seed % 2 << 30)
+        patch.setitem(prologue.TURNED_NORM_BYTES, x.device.type, seed // 2 % 2 << 30)
         expected = outcome(program, x)
         actual = outcome(cliffless.optimize(program), x)
     assert len(actual) == len(expected)

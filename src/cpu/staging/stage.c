@@ -172,12 +172,16 @@ static clf_thread_schedule schedule_of(const clf_device *device, const job *j) {
     int64_t run = j->has_channels_last ? j->channels : pixels;
     bool turns = (s->from_channel == 1) != j->has_channels_last;
     double line = clf_line_cycles(cpu, 4.0 * (double)elements * (double)j->tiles);
+    /* A piece may stay in the cache, but the tensor that it is cut from may not. */
+    double pixels_read = (double)(s->axis[0].size * s->axis[1].size) * (double)s->axis[2].size;
+    double read_line = clf_line_cycles(cpu, 4.0 * (double)(s->images * s->channels) * pixels_read);
     double vectors =
         (double)elements / (double)run * (double)clf_ceil_div(run, cpu->kernels->lanes);
-    double cycles =
-        c->tile + vectors * (c->vector + (s->activation.activation ? c->activation : 0)) +
-        clf_move_cycles(cpu, s->dtype, line, elements, turns ? elements / run : run, turns * run) +
-        clf_move_cycles(cpu, s->dtype, line, elements, run, 0);
+    double cycles = c->tile +
+                    vectors * (c->vector + (s->activation.activation ? c->activation : 0)) +
+                    clf_move_cycles(cpu, s->dtype, read_line, elements,
+                                    turns ? elements / run : run, turns * run) +
+                    clf_move_cycles(cpu, s->dtype, line, elements, run, 0);
     return clf_schedule_items(cpu, j->tiles, cycles, cycles);
 }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from math import inf
 
 import torch
 from torch import Tensor
@@ -19,8 +20,8 @@ from .launch import launch
 MOST_PARTS = 6
 # A smaller tensor is normalised by one launch, where the prologue's tables take two or three.
 LARGE_NORM_BYTES = 8 << 20
-# From here on, what Hopper's fused kernel gains by channels last outweighs a copy back.
-TURNED_NORM_BYTES = 32 << 20
+# From here on, what a normalised layer gains by channels last outweighs a copy back.
+TURNED_NORM_BYTES = {"cuda": 32 << 20}
 
 
 @dataclass
@@ -76,10 +77,9 @@ def _norm_tables(norm: Norm, x: Tensor) -> Sequence[Tensor]:
 
 def _ask_for_turn(node: Node) -> None:
     """Of the layer that is still to make a norm's input."""
-    form = node.form
-    gains = form.nbytes >= TURNED_NORM_BYTES and form.dtype != torch.float32
-    is_hopper = form.device.type == "cuda" and devices.is_proven(form.device)
-    if gains and is_hopper and (path := epilogue.find_layer(node)):
+    device = node.form.device
+    gains = node.form.nbytes >= TURNED_NORM_BYTES.get(device.type, inf)
+    if gains and devices.is_proven(device) and (path := epilogue.find_layer(node)):
         path[-1].detail.prologue.leads_to_turn = True
 
 
