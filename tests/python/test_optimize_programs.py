@@ -226,11 +226,12 @@ def test_program(device, steps, seed, shape, turned, mode):
     with mode(), pytest.MonkeyPatch.context() as patch:
         patch.setattr(prologue, "LARGE_NORM_BYTES", seed % 2 << 30)
         patch.setitem(prologue.TURNED_NORM_BYTES, x.device.type, seed // 2 % 2 << 30)
-        expected = outcome(program, x)
+        expected, exact = outcome(program, x), outcome(program, x.double())
         actual = outcome(cliffless.optimize(program), x)
     assert len(actual) == len(expected)
-    for ours, theirs in zip(actual, expected, strict=True):
+    for ours, theirs, true in zip(actual, expected, exact, strict=True):
         assert type(ours) is torch.Tensor
         assert (ours.stride(), ours.is_inference()) == (theirs.stride(), theirs.is_inference())
-        assert (ours - theirs).norm() <= 2e-4 * theirs.norm() + 1e-3  # some sums cancel
+        # Some sums cancel, and a norm of equal values magnifies PyTorch's own rounding.
+        assert min((ours - each).norm() for each in (theirs, true)) <= 2e-4 * theirs.norm() + 1e-3
     assert sharing(actual) == sharing(expected)
