@@ -46,6 +46,19 @@ static bool spares_memory(const clf_device *device, const clf_problem *layer) {
            plain.solver == &clf_cpu_winograd_solver;
 }
 
+/* For layers on which its estimate is no guide, so that only a timing can choose it. */
+static void offer_runner_up(const clf_device *device, const clf_problem *layer,
+                            const clf_conv_desc *conv, clf_candidates *candidates) {
+    clf_candidates own;
+    clf_clear_candidates(&own, candidates->max_workspace);
+    own.offering = candidates->offering;
+    clf_winograd_offer(device, layer, conv, &own);
+    if (!own.count)
+        return;
+    own.item[0].seconds = clf_fmax(own.item[0].seconds, 1.05 * candidates->item[0].seconds);
+    clf_offer(candidates, own.item[0]);
+}
+
 static const char *offer_fused(const clf_device *device, const clf_problem *problem,
                                clf_candidates *candidates) {
     const clf_conv_desc *conv = &problem->fused;
@@ -54,10 +67,11 @@ static const char *offer_fused(const clf_device *device, const clf_problem *prob
         return "adds only a scale, a shift and an activation other than Snake to a plain layer";
     if (clf_plain_problem(conv, &layer) != CLF_OK || clf_problem_sums_nothing(&layer))
         return "the sum is empty";
-    if (!clf_is_named(&clf_cpu_winograd_fused_solver, problem->solvers) &&
-        !spares_memory(device, &layer))
-        return "is only for large inputs of layers that suit the method";
-    return clf_winograd_offer(device, &layer, conv, candidates);
+    if (!candidates->count || spares_memory(device, &layer))
+        return clf_winograd_offer(device, &layer, conv, candidates);
+    if (!candidates->only_leader)
+        offer_runner_up(device, &layer, conv, candidates);
+    return NULL;
 }
 
 static clf_status build_fused(clf_plan *plan) {
