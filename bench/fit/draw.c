@@ -129,6 +129,7 @@ static void draw_fused(drawing *d, int rank) {
     SAY_ONE_OF(d, ",scale,shift,pre-silu", ",scale,shift,pre-silu,replicate",
                ",scale,shift,pre-relu", ",pre-leaky=0.1", ",reflect");
     SAY_ONE_OF(d, ",bias", ",bias,residual");
+    SAY_ONE_OF(d, "", "", "", ",stats=8", ",stats=32");
 }
 
 static void draw_convolution(drawing *d, int rank) {

@@ -26,6 +26,7 @@ static const char *const layers[] = {
     "n1,c16,12x12,k16,f3,p1,alpha=0.5,beta=2,bias,residual,silu",
     "n2,c24,11x16,k20,f3,p1,parts=8:16,scale,shift,pre-silu,replicate,bias,residual,stats=4",
     "n2,c32,19x17,k48,f3,p1,scale,shift,pre-silu",
+    "n2,c32,16x16,k48,f3,p1,scale,shift,pre-silu,residual,stats=6",
     "n1,c16,9x12,k24,f3,p1,up2,image-bias,leaky",
     "groupnorm,n2,c40,19x17,g4,weight,bias,save,silu",
     "batchnorm,n3,c24,9x11,weight,bwd,dx,dw,dbias",

@@ -31,6 +31,7 @@ const clf_solver *const clf_gpu_solvers[] = {
     &clf_gpu_rms_solver,
     &clf_gpu_resample_solver,
     &clf_wgmma_fused_solver,
+    &clf_wgmma_halved_fused_solver,
     &clf_composed_solver,
     NULL,
 };

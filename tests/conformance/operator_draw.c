@@ -208,10 +208,8 @@ static void append_fusion(clf_random *random, int rank, bool is_light, char *tex
     maybe(random, 3, text, after[pick(random, 0, (int)CLF_COUNT(after) - 1 - is_light)]);
     maybe(random, 3, text, one_in(random, 2) ? "replicate" : "reflect");
     maybe(random, 3, text, one_in(random, 4) ? "alpha=-2,beta=0.5" : "residual");
-    if (is_light)
-        return;
     maybe(random, 5, text, one_in(random, 2) ? "stats=1" : "stats=2");
-    if (one_in(random, 3))
+    if (!is_light && one_in(random, 3))
         append_random_axes(random, ",up", 1 + one_in(random, 2), 2, rank, text);
 }
 

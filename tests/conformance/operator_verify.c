@@ -4,6 +4,7 @@
 #include "operators.h"
 #include "reference/accuracy.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -69,6 +70,38 @@ static const char *check_result(const operator_fixture *f, clf_role role, const 
     return NULL;
 }
 
+/* A fused layer's statistics are a group norm's of y as it was stored, within that norm's bounds.
+ */
+static const char *check_statistics(const operator_fixture *f, char *const data[CLF_ROLES]) {
+    const clf_conv_desc *conv = &f->problem.fused;
+    clf_view y = clf_problem_view(&f->problem, CLF_Y);
+    int64_t groups = conv->statistics_groups, members = y.size[2] / groups;
+    int64_t pixels = clf_volume(y.size + 3), count = members * pixels;
+    for (int64_t set = 0; set < conv->batch * groups && count; set++) {
+        double mean = 0, squares = 0;
+        for (int64_t i = 0; i < count; i++) {
+            int64_t at = set / groups * y.stride[0] +
+                         (set % groups * members + i / pixels) * y.stride[2] +
+                         i % pixels * (conv->y.layout == CLF_NHWC ? y.size[2] : 1);
+            double value = clf_load(conv->dtype, data[CLF_Y] + f->tensor[CLF_Y].before, at),
+                   step = value - mean;
+            mean += step / (double)(i + 1);
+            squares += step * (value - mean);
+        }
+        double deviation = sqrt(squares / (double)count + conv->epsilon);
+        double own_mean = clf_load(CLF_FLOAT32, data[CLF_MEAN] + f->tensor[CLF_MEAN].before, set);
+        double own_inverse =
+            clf_load(CLF_FLOAT32,
+                     data[CLF_INVERSE_DEVIATION] + f->tensor[CLF_INVERSE_DEVIATION].before, set);
+        bool agree = fabs(own_mean - mean) <= 3e-5 * (deviation + fabs(mean) / 100) &&
+                     fabs(own_inverse * deviation - 1) <= 3e-5;
+        if (squares < FLT_MAX / 1024 && !agree)
+            return COMPLAIN("set %lld has %.9g and %.9g, but y's statistics are %.9g and %.9g",
+                            (long long)set, own_mean, own_inverse, mean, 1 / deviation);
+    }
+    return NULL;
+}
+
 /* Runs with `out` in the buffer of `place`. Each result must be right, and repeat that in `first`
  * if there is one. Otherwise it is left there. */
 static const char *check_run(const operator_fixture *f, const clf_plan *plan, clf_buffer workspace,
@@ -112,6 +145,8 @@ static const char *check_runs(const operator_fixture *f, const clf_plan *plan,
     clf_tensor result = clf_problem_tensor(&f->problem, out);
     char *first[CLF_ROLES] = {0};
     const char *wrong = check_run(f, plan, workspace, out, first);
+    if (!wrong && f->problem.kind == CLF_KIND_FUSED && f->problem.fused.statistics_groups)
+        wrong = check_statistics(f, first);
     if (!wrong)
         wrong = check_run(f, plan, workspace, out, first);
     for (clf_role place = 0; place < CLF_ROLES && !wrong && result.access; place++) {

@@ -4,7 +4,7 @@ cliffless_test(cuda_guest COMMAND cuda_guest LABELS gpu)
 
 # Random problems seldom reach the large tiles or every load, so these try all candidates.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS problems.txt halo_gradient.txt
-             bands.txt fused.txt halved.txt sliced.txt small.txt thin.txt product.txt product_pairs.txt
+             bands.txt fused.txt halved.txt halved_fused.txt statistics.txt sliced.txt small.txt thin.txt product.txt product_pairs.txt
              product_splits.txt product_windows.txt volume_bands.txt)
 file(STRINGS problems.txt shapes)
 foreach(type fp16 bf16 tf32 fp32)
@@ -62,6 +62,14 @@ cliffless_test(cuda_fused LABELS gpu COMMAND ${every_config} --solver wgmma-fuse
                n3,c72,100x130,k8,f3,p1,bf16,nhwc,scale,shift,pre-silu n3,c16,20000,k8,f3,p1,fp16,shift,pre-relu)
 cliffless_test(cuda_fused_drawn LABELS gpu
                COMMAND conformance --device cuda --kind fused --solver wgmma-fused --cases 3000)
+file(STRINGS statistics.txt statistics)
+cliffless_test(cuda_statistics LABELS gpu COMMAND ${every_config} --solver wgmma-fused ${statistics}
+               n3,c8,100x208,k72,f3,p1,bf16,nhwc,pre-silu,stats=9)
+file(STRINGS halved_fused.txt halved_fused)
+cliffless_test(cuda_halved_fused LABELS gpu
+               COMMAND conformance --device cuda --solver wgmma-halved-fused --configs 3 --every-style ${halved_fused})
+cliffless_test(cuda_halved_fused_many_tiles LABELS gpu COMMAND ${every_config} --solver wgmma-halved-fused --filter 0
+               n4,c8,128x160,k8,f3,p1,tf32,scale,shift,stats=2 n4,c8,128x160,k8,f3,p1,tf32,nhwc,shift,pre-silu,stats=1)
 file(STRINGS volume_bands.txt volume_bands)
 cliffless_test(cuda_volume_bands LABELS gpu COMMAND ${every_config} --solver wgmma ${volume_bands})
 file(STRINGS small.txt small)

@@ -106,7 +106,9 @@ int launch(const clf_cu_launch_config *config, void *handle, void **arguments, v
         else if (function.name.rfind("prepare_", 0) == 0)
             call<clf_halving>(function.entry, arguments, std::make_index_sequence<2>());
         else if (function.name.rfind("fused_", 0) == 0)
-            call<clf_fused>(function.entry, arguments, std::make_index_sequence<7>());
+            call<clf_fused>(function.entry, arguments, std::make_index_sequence<5>());
+        else if (function.name.rfind("merge_", 0) == 0)
+            call<clf_merging>(function.entry, arguments, std::make_index_sequence<2>());
         else if (function.name.rfind("halved_", 0) == 0 || function.name.rfind("redo_", 0) == 0)
             call<clf_halved>(function.entry, arguments, std::make_index_sequence<6>());
         else

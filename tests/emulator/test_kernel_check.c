@@ -95,6 +95,8 @@ TEST(the_special_solvers_have_a_probe_for_every_variant) {
                  {&clf_wgmma_band_gradient_solver, "c64,40x40,k64,f3,bwd-weights"},
                  {&clf_wgmma_halved_solver, "c64,40x40,k512,f3,fp32,tf32"},
                  {&clf_wgmma_fused_solver, "c64,40x40,k512,f3,shift"},
+                 {&clf_wgmma_fused_solver, "c64,40x40,k512,f3,shift,fp32,tf32"},
+                 {&clf_wgmma_halved_fused_solver, "c64,40x40,k512,f3,shift,fp32,tf32"},
                  {&clf_mma_small_solver, "c64,7x7,k64,f1"},
                  {&clf_mma_thin_solver, "c8,40x40,k8,f1"},
                  {&clf_mma_thin_solver, "c8,40x40,k8,f1,bwd-weights"},

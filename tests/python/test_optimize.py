@@ -10,7 +10,7 @@ import cliffless
 import pytest
 import torch
 from cliffless._torch import ledger
-from cliffless._torch.fusion import prologue
+from cliffless._torch.fusion import epilogue, graph, launch, prologue, tables
 from helpers import error_of, needs_gpu, needs_torchscript, on_each_device
 from torch import nn
 from torch.nn import functional
@@ -423,19 +423,46 @@ def test_layers_after_upsampling_keep_channels_last_to_themselves(device):
 
 
 @on_each_device
-@pytest.mark.parametrize(("least_bytes", "turned"), [(0, 2), (1 << 20, 0)])
-def test_a_large_norm_has_its_input_made_with_channels_last(
-    device, least_bytes, turned, monkeypatch
+@pytest.mark.parametrize(("least_bytes", "turned", "summed"), [(0, 2, 2), (1 << 20, 0, 0)])
+def test_a_large_norm_has_its_input_made_with_channels_last_and_with_statistics(
+    device, least_bytes, turned, summed, monkeypatch
 ):
-    monkeypatch.setitem(prologue.TURNED_NORM_BYTES, device, least_bytes)
+    monkeypatch.setitem(tables.HELPED_NORM_BYTES, device, least_bytes)
     encoder = nn.Sequential(nn.Conv2d(3, 16, 3), Block(), Block()).to(device)
-    x = torch.randn(1, 3, 18, 18, device=device)
+    x = torch.randn(2, 3, 18, 18, device=device)
     expected, actual = encoder(x), cliffless.optimize(encoder)(x)
     assert actual.stride() == expected.stride()
     assert_fused(actual, expected)
+    problems = [line.problem for line in ledger.lines.values() for _ in range(line.calls)]
+    assert sum("y=nhwc" in each for each in problems) == turned
+    assert sum("stats=" in each for each in problems) == summed
+    assert sum("tables" in each for each in problems) == 2 - summed
+
+
+@on_each_device
+@pytest.mark.parametrize("given", [(), ("weight",), ("bias",), ("weight", "bias")])
+@pytest.mark.parametrize("refuses", [False, True])
+def test_a_norm_gets_the_statistics_of_its_own_input(device, given, refuses, monkeypatch):
+    def program(x, w, **parameters):
+        y = torch.conv2d(x, w, padding=1) + x
+        return torch.conv2d(functional.group_norm(y, 2, eps=0.5, **parameters).relu(), w)
+
+    def launch_without_residual(text, *tensors, **forms):
+        if "residual" in text:
+            raise graph.Unfusable
+        return launch.launch(text, *tensors, **forms)
+
+    monkeypatch.setitem(tables.HELPED_NORM_BYTES, device, 0)
+    if refuses:
+        monkeypatch.setattr(epilogue, "launch", launch_without_residual)
+    x, w = torch.randn(3, 8, 8, 8, device=device) + 3, torch.randn(8, 8, 3, 3, device=device) / 9
+    parameters = {name: torch.randn(8, device=device) for name in given}
+    model = Function(lambda *inputs: program(*inputs, **parameters))
+    expected = model(x, w)
+    assert error_of(cliffless.optimize(model)(x, w), expected) < 1e-5
     assert (
-        sum(each.calls for each in ledger.lines.values() if "y=4096:1:256:16" in each.problem)
-        == turned
+        sum(line.calls for line in ledger.lines.values() if "stats=2" in line.problem)
+        == 1 - refuses
     )
 
 

@@ -63,7 +63,8 @@ static const char *offer_fused(const clf_device *device, const clf_problem *prob
                                clf_candidates *candidates) {
     const clf_conv_desc *conv = &problem->fused;
     clf_problem layer;
-    if (!clf_is_pointwise_fusion(conv) || conv->parts[0] || conv->padding)
+    if (!clf_is_pointwise_fusion(conv) || conv->parts[0] || conv->padding ||
+        conv->statistics_groups)
         return "adds only a scale, a shift and an activation other than Snake to a plain layer";
     if (clf_plain_problem(conv, &layer) != CLF_OK || clf_problem_sums_nothing(&layer))
         return "the sum is empty";

@@ -16,8 +16,8 @@
 #include <string.h>
 
 typedef struct state {
-    clf_launcher
-        part[CLF_FORWARD_MOST_PARTS]; /* the second runs the tail, or else adds up pieces */
+    /* The second runs the tail, or else adds up pieces. */
+    clf_launcher part[CLF_FORWARD_MOST_PARTS];
     int parts;
     clf_source x;
     clf_packer packer;
@@ -95,8 +95,7 @@ static clf_status build(clf_plan *plan) {
     clf_weight_form form = (clf_weight_form)value[CLF_FORWARD_WEIGHTS];
     clf_weight_stack weights;
     clf_weight_stack_of(&pass, &work.tiling, form, &weights);
-    self->w_offset =
-        (form == CLF_PACKED_ROWS ? pass.w_offset : weights.start) * clf_dtype_size(p->dtype);
+    self->w_offset = weights.start * clf_dtype_size(p->dtype);
     if (form == CLF_PACKED_ROWS)
         CLF_TRY(clf_packer_build(gpu, &pass, &work.tiling, &self->packer));
     if (clf_forward_repairs(&work, &plan->candidate.config))

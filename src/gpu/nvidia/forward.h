@@ -34,8 +34,8 @@ typedef struct clf_forward_work {
     int64_t slots; /* in a slab */
     const clf_tc_engine *engine;
     int reserved_bytes; /* of shared memory, after all else */
-    double unit_cycles,
-        unit_wait; /* what fusion adds for 32 slots of 32 channels: see fused.costs */
+    /* What fusion adds for 32 slots of 32 channels, and for each sum: see fused.costs. */
+    double unit_cycles, unit_wait, sum_cycles;
 } clf_forward_work;
 
 /* One launch, for a run of the tiles of positions. Where the last wave of tiles would leave most of

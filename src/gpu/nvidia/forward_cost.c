@@ -239,6 +239,7 @@ static double launch_seconds(const clf_forward_work *work, const clf_forward_par
     double storing = clf_forward_adds_pieces(work, &part->config) ? piece_cycles(&b)
                      : b.memory->staging_batch                    ? box_cycles(&b)
                                                                   : store_cycles(&b);
+    storing += work->sum_cycles * b.positions * b.channels;
     double computing = waves *
                        (clf_overlapped(steps * step_cycles(&b), background_cycles(&b)) + storing) *
                        clf_cycle_seconds(gpu);

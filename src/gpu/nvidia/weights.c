@@ -96,6 +96,7 @@ bool clf_weight_stack_of(const clf_pass *pass, const clf_tc_tiling *t, clf_weigh
     const clf_problem *p = &pass->forward;
     if (form == CLF_PACKED_ROWS) {
         stack_packed_rows(p, t, stack);
+        stack->start = pass->w_offset;
         return true;
     }
     if (p->unaligned || p->packed ||

@@ -12,7 +12,7 @@ typedef enum clf_weight_form { CLF_RAW_ROWS, CLF_PACKED_ROWS, CLF_RAW_COLUMNS } 
 typedef struct clf_weight_stack {
     clf_tc_weights steps;
     int64_t size[4]; /* along a row, rows, matrices, groups */
-    int64_t start;   /* in elements of the raw weights */
+    int64_t start;   /* where the kernel, or else the packer, starts in the raw weights */
 } clf_weight_stack;
 
 /* Whether one stride leads from each tap of the raw weights to the next. */

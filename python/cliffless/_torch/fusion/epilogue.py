@@ -98,9 +98,25 @@ def _gains_by_turning(form: Form) -> bool:
     return is_aligned and is_stored_last(form.shape, form.strides) is False
 
 
+def leads_to_turn(path: Path) -> bool:
+    """Upsampling and large norms are much faster with channels last, and later layers gain too."""
+    prologue = path[-1].detail.prologue
+    return bool(prologue.upsamples or prologue.is_turned or path[0].next_norm)
+
+
+def _result_words(path: Path, form: Form) -> tuple[str, dict[str, Form]]:
+    """Also gives the forms of the statistics. No kernel that upsamples can sum those."""
+    norm, channels_last = path[0].next_norm, is_stored_last(form.shape, form.strides)
+    if norm is None or channels_last is None or path[-1].detail.prologue.upsamples:
+        return f"y={strides_words(form.strides)}", {}
+    table = Form((form.shape[0], norm.groups, 1), (norm.groups, 1, 1), torch.float32, form.device)
+    words = f"y={layout_text(channels_last)},stats={norm.groups},eps={norm.epsilon!r}"
+    return words, {"mean": table, "inverse_deviation": table}
+
+
 def run_layer(path: Path, compute: Compute, may_turn: bool) -> Tensor:
     form, layer = path[0].form, path[-1].detail
-    turns = may_turn and layer.prologue.leads_to_turn and _gains_by_turning(form)
+    turns = may_turn and leads_to_turn(path) and _gains_by_turning(form)
     words, factor, addend = "", 1.0, None
     tensors = {"x": None, **layer.prologue.tensors, "w": layer.weight}
     for node, below in pairwise(path):
@@ -125,12 +141,13 @@ def run_layer(path: Path, compute: Compute, may_turn: bool) -> Tensor:
         tensors["bias"] = layer.bias if factor == 1 else layer.bias * factor
         words += ",bias"
     stored = form._replace(strides=dense_strides(form.shape, True)) if turns else form
-    text = f"{layer.text}{words},y={strides_words(stored.strides)},alpha={factor!r}"
+    result_words, writes = _result_words(path, stored)
+    text = f"{layer.text}{words},{result_words},alpha={factor!r}"
     if addend and Form.of(residual) == stored and not addend.is_shared and addend.has_one_reader():
-        launch(text, tensors)
-        value = residual
+        value, results = residual, launch(text, tensors, **writes)
     else:
-        value = launch(text, tensors, out=stored)[0]
+        value, *results = launch(text, tensors, out=stored, **writes)
+    path[0].statistics = results[: len(writes)]
     path[0].is_turned = turns
     return value
 

@@ -85,9 +85,11 @@ class Node:
         "is_turned",
         "kind",
         "name",
+        "next_norm",
         "operands",
         "replay",
         "size",
+        "statistics",
         "users",
         "value",
     )
@@ -107,6 +109,8 @@ class Node:
         self.value: Tensor | None = None
         self.is_shared = kind in (Kind.VALUE, Kind.VIEW)  # its memory, with some other tensor
         self.is_turned = False  # the value has its channels last, though the form has not
+        self.next_norm: Norm | None = None  # a large one, while it waits for the value
+        self.statistics: Sequence[Tensor] = ()  # for that norm, if a layer has summed them
         self.users: list[weakref.ref[Node]] = []
         self.holder: Callable[[], Any] = type(None)  # gives the tensor that stands in for it
         self.size: int = 1  # at least len(self.graph())

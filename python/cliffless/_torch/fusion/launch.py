@@ -37,8 +37,8 @@ def _plan(call: Call, calls: c_int64) -> Route:
     recipe, route = _thread.recipe, Route(call, calls)
     reads = {role: route.read(index, None) for index, role in enumerate(recipe.reads)}
     writes = {role: route.new(form.dtype, *form[:2]) for role, form in recipe.writes}
-    route.step(recipe.text, None, **reads, **writes or {"out": reads["residual"]})
-    return route.giving(*[*writes.values(), None, None][:2])
+    route.step(recipe.text, None, **reads, **{"out": reads.get("residual"), **writes})
+    return route.giving(*[*writes.values(), None, None, None][:3])
 
 
 def _refuse(*_: object) -> NoReturn:
@@ -48,7 +48,8 @@ def _refuse(*_: object) -> NoReturn:
 @cache
 def _operator() -> Any:
     tensors = ", ".join(f"Tensor? t{i}" for i in range(1, MOST_TENSORS))
-    binding.own_operators().define(f"{_NAME}(Tensor x, {tensors}, int recipe) -> (Tensor, Tensor)")
+    results = "(Tensor, Tensor, Tensor)"
+    binding.own_operators().define(f"{_NAME}(Tensor x, {tensors}, int recipe) -> {results}")
     served = getattr(torch.ops.cliffless, _NAME).default
     operator = Operator(_NAME, _plan, Traits.STANDS_ALONE, served, _refuse)
     for key in devices.dispatch_keys():
@@ -68,8 +69,8 @@ def _number_of(recipe: _Recipe) -> int:
 
 
 def launch(text: str, reads: Mapping[str, Tensor | None], **writes: Form) -> Sequence[Tensor]:
-    """The tensors must be laid out as the text says. Gives the one or two that are written; with
-    none, the result replaces the residual."""
+    """The tensors must be laid out as the text says. Gives those that are written, and None up
+    to three. Without `out`, the result replaces the residual."""
     given = {role: tensor for role, tensor in reads.items() if tensor is not None}
     if len(given) > MOST_TENSORS:
         raise Unfusable("it has too many operands")

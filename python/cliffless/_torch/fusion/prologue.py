@@ -5,23 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from math import inf
 
 import torch
 from torch import Tensor
 
 from ..._text import joined
-from .. import devices
-from ..layouts import layout_text, strides_words, type_text
-from . import affine, epilogue
-from .graph import Compute, Form, Kind, Node, Norm, is_stored_last
-from .launch import launch
+from ..layouts import layout_text, strides_words
+from . import affine, epilogue, tables
+from .graph import Compute, Form, Kind, Node, is_stored_last
 
 MOST_PARTS = 6
 # A smaller tensor is normalised by one launch, where the prologue's tables take two or three.
 LARGE_NORM_BYTES = 8 << 20
-# From here on, what a normalised layer gains by channels last outweighs a copy back.
-TURNED_NORM_BYTES = {"cuda": 32 << 20}
 
 
 @dataclass
@@ -31,8 +26,8 @@ class Prologue:
     words: str = ""
     tensors: dict[str, Tensor | None] = field(default_factory=dict)  # by their run arguments
     taken: list[Node] = field(default_factory=list)
-    # Upsampling is much faster into channels last, and the layers after it then gain by that too.
-    leads_to_turn: bool = False
+    upsamples: bool = False
+    is_turned: bool = False  # its input
 
     def take(self, node: Node) -> Node:
         """Gives its input. Values stay in float32 here, so casts between change nothing."""
@@ -60,29 +55,6 @@ def _has_own_kernel(node: Node) -> bool:
     )
 
 
-def _norm_tables(norm: Norm, x: Tensor) -> Sequence[Tensor]:
-    batch, channels, *size = shape = x.shape
-    sizes = f"n{batch},c{channels},{joined(size)},g{norm.groups},{type_text(x.dtype)}"
-    layout = layout_text(bool(is_stored_last(shape, x.stride())))
-    reads = {"x": x, "w": norm.weight, "bias": norm.bias}
-    words = "".join(
-        f",{word},params={type_text(each.dtype)}"
-        for word, each in (("weight", norm.weight), ("bias", norm.bias))
-        if each is not None
-    )
-    text = f"groupnorm,{sizes},{layout},eps={norm.epsilon!r}{words},tables,no-output"
-    form = Form((batch, channels), (channels, 1), torch.float32, x.device)
-    return launch(text, reads, inverse_deviation=form, mean=form)
-
-
-def _ask_for_turn(node: Node) -> None:
-    """Of the layer that is still to make a norm's input."""
-    device = node.form.device
-    gains = node.form.nbytes >= TURNED_NORM_BYTES.get(device.type, inf)
-    if gains and devices.is_proven(device) and (path := epilogue.find_layer(node)):
-        path[-1].detail.prologue.leads_to_turn = True
-
-
 def _take_pointwise(prologue: Prologue, node: Node, dtype: torch.dtype, compute: Compute) -> Node:
     if node.kind == Kind.SNAKE:
         prologue.words += ",pre-snake"
@@ -95,19 +67,16 @@ def _take_pointwise(prologue: Prologue, node: Node, dtype: torch.dtype, compute:
     while node.kind in affine.STEPS and not epilogue.find_layer(node):
         steps.append(node)
         node = _past_casts(prologue, prologue.take(node), dtype)
-    tables: Sequence[affine.Term] = ()
+    terms: Sequence[affine.Term] = ()
     if node.kind == Kind.FACTOR:
         prologue.words += ",factor"
         prologue.tensors["factor"] = node.detail.float().contiguous()
         node = _past_casts(prologue, prologue.take(node), dtype)
     elif node.kind == Kind.GROUP_NORM and is_stored_last(*node.inputs[0].form[:2]) is not None:
         norm, node = node.detail, _past_casts(prologue, prologue.take(node), dtype)
-        _ask_for_turn(node)
-        x = compute(node, may_turn=True)
-        if x.dtype != dtype or is_stored_last(x.shape, x.stride()) is None:
+        if not (terms := tables.of_norm(norm, node, dtype, compute)):
             return node
-        tables = _norm_tables(norm, x)
-    scale, shift = affine.gather(steps, *tables)
+    scale, shift = affine.gather(steps, *terms)
     for role, term, neutral in (("scale", scale, 1), ("shift", shift, 0)):
         table = affine.filled(term, neutral, node.form.shape[:2], node.form.device)
         prologue.tensors[role] = table
@@ -135,7 +104,7 @@ def _take_parts(prologue: Prologue, node: Node, compute: Compute) -> None:
     parts = [compute(each) for each in node.inputs] if is_join else []
     if not parts or not (layout := _shared_layout(*(each.form for each in node.inputs))):
         x = prologue.tensors["x"] = compute(node, may_turn=True)
-        prologue.leads_to_turn |= node.is_turned
+        prologue.is_turned = node.is_turned
         prologue.words += f",x={strides_words(x.stride())}"
         return
     prologue.taken.append(node)
@@ -166,7 +135,7 @@ def match(top: Node, padding: list[int], transposed: bool, compute: Compute) -> 
         node = _past_casts(prologue, prologue.take(node), dtype)
     if node.kind == Kind.UPSAMPLE:
         prologue.words += f",up{joined(node.detail)}"
-        prologue.leads_to_turn = True
+        prologue.upsamples = True
         node = _past_casts(prologue, prologue.take(node), dtype)
     if not _has_own_kernel(node):
         node = _take_pointwise(prologue, node, dtype, compute)

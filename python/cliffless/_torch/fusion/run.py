@@ -27,7 +27,7 @@ def _fuse(node: Node, may_turn: bool) -> Tensor | None:
     run: Callable[..., Tensor]
     if path := epilogue.find_layer(node):
         prologue = path[-1].detail.prologue
-        nodes, is_needed = [*path, *prologue.taken], prologue.leads_to_turn
+        nodes, is_needed = [*path, *prologue.taken], epilogue.leads_to_turn(path)
         run = partial(epilogue.run_layer, may_turn=may_turn)
     elif path := epilogue.path_to_norm(node):
         is_cast = epilogue.norm_source(path) is not path[-1].inputs[0]

@@ -3,7 +3,8 @@
  * One pass for each part writes the input into the workspace, activated, joined and padded, and a
  * child plan convolves that. A large input goes in pieces: some images, or a band of one.
  * Upsampling is done by that pass, or folded into the filter of a transposed child. What the
- * child's epilogue cannot do is a pass over y, and a norm's plan takes the statistics. */
+ * child's epilogue cannot do is a pass over y, and a norm's plan takes the statistics. Where a
+ * fused kernel lacks only those last steps, it can be the child, and nothing is staged. */
 #pragma once
 
 #include "core/fused/fused.h"
@@ -23,6 +24,7 @@ typedef struct clf_composition {
     int band_axis;                      /* among the layer's own; -1 for whole images */
     int64_t band;                       /* its outputs */
     int64_t outputs;                    /* along that axis */
+    bool delegates;                     /* the child has the prologue */
     bool finishes;                      /* a pass over y has the image bias and the activation */
     bool broadcasts;                    /* the image bias is the child's residual */
     int64_t staged_bytes, folded_bytes; /* they start the workspace, before the child's */

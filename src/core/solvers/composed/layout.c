@@ -101,7 +101,7 @@ clf_conv_desc clf_child_layer(const clf_composition *c, clf_piece piece,
         start[axis] = 0;
         if (axis == c->band_axis)
             start[axis] = narrow_axis(&layer, axis, piece.output, piece.outputs);
-        else if (c->problem->fused.padding)
+        else if (c->problem->fused.padding && !c->delegates)
             start[axis] = narrow_axis(&layer, axis, 0, clf_conv_output(&c->layer, axis));
     }
     return layer;
@@ -152,6 +152,21 @@ static void cut(clf_composition *c) {
     c->band = clf_min(clf_round_up(clf_ceil_div(c->outputs, bands), unit), c->outputs);
 }
 
+/* Only what the child leaves to be done may keep it from a fused kernel. */
+static bool delegate(clf_composition *c) {
+    const clf_conv_desc *conv = &c->problem->fused;
+    clf_conv_desc child = *conv;
+    child.flags = (conv->flags & ~(uint32_t)CLF_CONV_IMAGE_BIAS) | c->layer.flags;
+    child.activation = c->layer.activation;
+    child.y = c->layer.y;
+    child.residual = c->layer.residual;
+    child.statistics_groups = 0;
+    c->layer = child;
+    c->delegates = true;
+    return clf_is_pointwise_fusion(&child) &&
+           (c->finishes || c->broadcasts || conv->statistics_groups);
+}
+
 bool clf_compose(const clf_problem *problem, clf_composed_choice choice, clf_composition *c) {
     const clf_conv_desc *conv = &problem->fused;
     if (choice.folds && !can_fold(conv))
@@ -162,7 +177,7 @@ bool clf_compose(const clf_problem *problem, clf_composed_choice choice, clf_com
     if (choice.folds)
         fold(c);
     if (!choice.stages)
-        return true;
+        return !clf_needs_staging(conv, choice.folds) || delegate(c);
     c->layer.x.layout = choice.has_channels_last ? CLF_NHWC : CLF_NCHW;
     cut(c);
     /* A band's halo may take it past the budget, but not far. */

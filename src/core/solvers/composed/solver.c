@@ -52,7 +52,8 @@ static bool add_child(const clf_device *device, const clf_composition *c, clf_pi
     clf_candidate child;
     int32_t choice = child_choice(&candidate->config);
     if (child_problem(c, piece, &problem) != CLF_OK ||
-        !clf_pick_children(device, &problem, 1, &choice, &child))
+        !clf_pick_children(device, &problem, 1, &choice, &child) ||
+        child.solver == &clf_composed_solver)
         return false;
     clf_staging_pass pass;
     for (int part = 0; c->choice.stages && part < clf_part_count(&c->problem->fused); part++)
@@ -109,7 +110,7 @@ static void offer_budgets(const clf_device *device, const clf_problem *problem, 
 static bool is_worth_trying(const clf_conv_desc *conv, const clf_config *config) {
     int stages = config->value[STAGES];
     if (clf_needs_staging(conv, config->value[FOLDS]))
-        return stages > 0;
+        return stages > 0 || !config->value[FOLDS];
     return stages == 0 || (config->value[FOLDS] && stages == 2 && conv->x.layout != CLF_NHWC);
 }
 
@@ -201,14 +202,13 @@ static clf_status run_child(const clf_plan *plan, const clf_operands *operands, 
     const clf_plan *child = self->child[!is_whole(c, piece)];
     bool exchanged = child->problem.exchanged;
     clf_buffer folded = clf_buffer_at(operands->workspace, c->staged_bytes);
-    clf_operands own = {.workspace = clf_buffer_at(folded, c->folded_bytes),
-                        .stream = operands->stream};
+    clf_operands own = *operands; /* a fused child reads the parts and the tables */
+    own.workspace = clf_buffer_at(folded, c->folded_bytes);
     own.tensor[exchanged ? CLF_Y : CLF_X] =
         c->choice.stages ? operands->workspace : operands->tensor[CLF_X];
     own.tensor[exchanged ? CLF_X : CLF_Y] =
         part_for(c, piece, &c->layer.y, operands->tensor[CLF_Y]);
     own.tensor[CLF_W] = c->choice.folds ? folded : operands->tensor[CLF_W];
-    own.tensor[CLF_BIAS] = operands->tensor[CLF_BIAS];
     if (child->problem.epilogue.residual)
         own.tensor[CLF_RESIDUAL] =
             part_for(c, piece, &c->layer.residual,

@@ -1,11 +1,12 @@
 #include "gpu/nvidia/fused/layer.h"
 
+#include "core/dtype.h"
 #include "core/fused/fused.h"
 
 #include <string.h>
 
-/* In channels: what a lane scales, a gather takes, and a copy takes. */
-enum { CHUNK = 8, GATHERED = 32, COPIED = 64 };
+/* In channels: what a gather takes. */
+enum { GATHERED = 32 };
 
 static bool joins_frames(const clf_conv_desc *conv) { return conv->flags & CLF_CONV_JOIN_FRAMES; }
 
@@ -17,12 +18,12 @@ static bool parts_start_on(const clf_conv_desc *conv, int64_t channels) {
 }
 
 static const char *why_not_input(const clf_conv_desc *conv) {
-    if (conv->dtype == CLF_FLOAT32) /* which the solver's scope has for the tables */
-        return "is only for 16-bit types";
+    if (conv->dtype == CLF_FLOAT32 && conv->math != CLF_MATH_TF32)
+        return "takes float32 only in tf32 math";
     if (!clf_is_pointwise_fusion(conv) || conv->input_activation == CLF_GELU)
-        return "takes no upsampling, factor, image bias or statistics, nor GELU or Snake first";
-    if (conv->in_channels / conv->groups % CHUNK != 0)
-        return "takes channels in eights";
+        return "takes no upsampling, factor, image bias or Snake, nor GELU first";
+    if (conv->in_channels / conv->groups * clf_dtype_size(conv->dtype) % 16 != 0)
+        return "takes channels in runs of 16 bytes";
     if (conv->parts[0] && (conv->groups > 1 || !parts_start_on(conv, GATHERED)))
         return "joins only frames, or multiples of 32 channels, in one group";
     return (double)conv->batch * (double)conv->in_channels > INT32_MAX ? "its tables are too large"
@@ -49,13 +50,15 @@ const char *clf_fused_pass_of(const clf_problem *problem, clf_pass *pass) {
 
 clf_tc_load clf_fused_best_load(const clf_problem *problem, const clf_pass *pass) {
     const clf_conv_desc *conv = &problem->fused;
-    if (clf_best_load(&pass->forward, false, false) != CLF_TC_COPY || !parts_start_on(conv, COPIED))
+    if (clf_best_load(&pass->forward, false, false) != CLF_TC_COPY ||
+        !parts_start_on(conv, clf_row_elements(&pass->forward)))
         return CLF_TC_GATHER;
     return conv->parts[0] || conv->padding ? CLF_TC_COPY : CLF_TC_TMA_ROWS;
 }
 
 bool clf_fused_has_prologue(const clf_problem *problem) {
-    return problem->fused.flags & CLF_PROLOGUE_FLAGS || problem->fused.input_activation;
+    return problem->kind == CLF_KIND_FUSED &&
+           (problem->fused.flags & CLF_PROLOGUE_FLAGS || problem->fused.input_activation);
 }
 
 /* The pass may have moved or merged axes, so their strides come from it. */
@@ -78,12 +81,37 @@ clf_fused clf_fused_input_of(const clf_problem *problem, const clf_pass *pass) {
     clf_fused k = {.part_count = clf_part_count(conv),
                    .joins_channels = !joins_frames(conv),
                    .padding = conv->padding,
-                   .has_prologue = clf_fused_has_prologue(problem),
-                   .activation = conv->input_activation,
-                   .negative_slope = conv->input_negative_slope,
-                   .table_width = (int32_t)conv->in_channels};
+                   .prologue = {.exists = clf_fused_has_prologue(problem),
+                                .activation = conv->input_activation,
+                                .negative_slope = conv->input_negative_slope,
+                                .table_width = (int32_t)conv->in_channels}};
     k.joins_axis[CLF_AXES - conv->rank] = joins_frames(conv);
     for (int part = 0; part < k.part_count; part++)
         k.part[part] = part_of(problem, pass, part);
     return k;
+}
+
+static const void *address_if_used(const clf_problem *problem, const clf_operands *operands,
+                                   clf_role role) {
+    return clf_problem_uses(problem, role) ? clf_address(operands->tensor[role]) : NULL;
+}
+
+clf_prologue clf_aimed_prologue(const clf_problem *problem, const clf_operands *operands,
+                                clf_prologue prologue) {
+    prologue.scales = address_if_used(problem, operands, CLF_SCALE);
+    prologue.shifts = address_if_used(problem, operands, CLF_SHIFT);
+    return prologue;
+}
+
+void clf_fused_aim(const clf_problem *problem, const clf_operands *operands, clf_fused *k) {
+    k->prologue = clf_aimed_prologue(problem, operands, k->prologue);
+    k->forward.unbiases = !k->prologue.exists;
+    for (int part = 0; part < k->part_count; part++) {
+        clf_buffer x = operands->tensor[clf_part_role(part)];
+        k->part[part].x = clf_address(x);
+        if (clf_widest_move(x, 16) < 16) {
+            k->forward.in.load = CLF_TC_GATHER;
+            k->forward.in.copies_words = false;
+        }
+    }
 }

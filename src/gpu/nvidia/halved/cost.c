@@ -1,6 +1,8 @@
 /* How long wgmma-halved takes, if no tile is done again. */
 #include "gpu/nvidia/cost.h"
 #include "base/arithmetic.h"
+#include "gpu/nvidia/fused/costs.h"
+#include "gpu/nvidia/fused/layer.h"
 #include "gpu/nvidia/halved/plan.h"
 #include "gpu/nvidia/store.h"
 
@@ -20,10 +22,15 @@ static double tile_cycles(const halved_costs *c, const clf_halved_plan *plan) {
     double unit = clf_gathers(t)
                       ? c->gathered_unit + c->line * clf_lines_touched(&work->pass->forward, t)
                       : c->copied_unit;
+    const clf_fused_costs *fused = clf_fused_costs_of(&work->gpu->device);
+    if (clf_fused_has_prologue(plan->problem))
+        unit += fused->halved_unit +
+                (plan->problem->fused.input_activation == CLF_SILU) * fused->halved_silu_unit;
     double loading = unit * (double)(t->slabs * clf_ceil_div(work->slots, 32));
     const clf_epilogue *e = &work->pass->forward.epilogue;
     double finishing =
         (e->activation != 0) * c->activated_sum +
+        (plan->merger.group_blocks > 0) * fused->summed_result +
         e->residual * (plan->part.memory.staging_batch ? c->boxed_residual : c->residual);
     return clf_overlapped(clf_overlapped(products * c->slowdown, loop), loading) +
            c->unhidden_loading * loading + c->tile +
@@ -51,6 +58,7 @@ double clf_halved_seconds(const clf_halved_plan *plan) {
     double bytes = c->traffic * pass->bytes +
                    (splits * c->split_result + has_gaps * c->strided_result) * results;
     return (c->launches + preparing) * clf_cycle_seconds(gpu) +
+           clf_merger_seconds(gpu, &plan->merger) +
            clf_overlapped(waves * tile_cycles(c, plan) * clf_cycle_seconds(gpu),
                           clf_moving_seconds(gpu, bytes));
 }

@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "gpu/nvidia/cost.h"
+#include "gpu/nvidia/fused/layer.h"
 
 /* Rounding and tiny numbers take 1.2e-3 of S, which leaves this many steps their own losses. */
 enum { MOST_STEPS = 320, MOST_CHANNELS = 1 << 13 };
@@ -22,25 +23,36 @@ static bool place_parts(clf_halved_plan *plan) {
     const clf_problem *p = &plan->work.pass->forward;
     clf_halved_places *at = &plan->at;
     int64_t weights = p->out_channels * at->channels * plan->work.tiling.taps;
-    int32_t *const places[] = {&at->tables,          &at->list,
-                               &at->least,           &at->halved_weights,
-                               &at->rounded_weights, &plan->workspace_bytes};
+    int32_t *const places[] = {&at->tables,
+                               &at->list,
+                               &at->least,
+                               &at->halved_weights,
+                               &at->rounded_weights,
+                               &at->prologue,
+                               &plan->workspace_bytes};
     const int64_t before[] = {sizeof(clf_halved_state),
                               4 * (at->channels + at->filters),
                               4 * plan->part.tiles,
                               4 * p->out_channels * at->channels,
                               2 * weights,
-                              4 * weights};
+                              4 * weights,
+                              8 * p->batch * at->channels * clf_fused_has_prologue(plan->problem)};
     int64_t end = 0;
     for (size_t i = 0; i < CLF_COUNT(places); i++) {
         end += clf_round_up(before[i], CLF_WORKSPACE_ALIGNMENT);
         *places[i] = (int32_t)end;
     }
-    return clf_is_modest_workspace(p, (double)end);
+    double bytes = (double)end;
+    if (!clf_merger_of(plan->problem, &plan->work, plan->part.config.value[CLF_FORWARD_POSITIONS],
+                       &bytes, &plan->merger) ||
+        !clf_is_modest_workspace(p, bytes))
+        return false;
+    plan->workspace_bytes = (int32_t)bytes;
+    return true;
 }
 
-bool clf_halved_plan_of(const clf_gpu *gpu, const clf_pass *pass, const clf_config *config,
-                        clf_halved_plan *plan) {
+bool clf_halved_plan_of(const clf_gpu *gpu, const clf_problem *problem, const clf_pass *pass,
+                        const clf_config *config, clf_halved_plan *plan) {
     const clf_problem *p = &pass->forward;
     int64_t channels = clf_round_up(p->in_channels, CLF_HALVED_BLOCK), taps = clf_volume(p->filter);
     int64_t filters = clf_round_up(p->out_channels, config->value[CLF_HALVED_CHANNELS]);
@@ -48,14 +60,18 @@ bool clf_halved_plan_of(const clf_gpu *gpu, const clf_pass *pass, const clf_conf
         taps > MOST_STEPS / (channels / CLF_HALVED_BLOCK))
         return false;
     int tables = (int)(6 * channels + 4 * (filters + 1 + CLF_HALVED_VERDICTS));
-    *plan = (clf_halved_plan){{gpu, pass, .engine = &clf_wgmma_engine, .reserved_bytes = tables},
+    *plan = (clf_halved_plan){problem,
+                              {gpu, pass, .engine = &clf_wgmma_engine, .reserved_bytes = tables},
                               .at = {.channels = (int32_t)channels, .filters = (int32_t)filters},
                               .filter_bytes = (int32_t)(CLF_HALVED_MEETING_BYTES +
                                                         4 * taps * (channels + channels / 32))};
     clf_config forward = clf_halved_forward_config(pass, config);
     clf_forward_part parts[CLF_FORWARD_MOST_PARTS];
     clf_forward_tile(&plan->work, &forward);
-    if (!clf_forward_parts_of(&plan->work, &forward, parts))
+    bool spans_images = p->batch > 1 && plan->work.tiling.positions / p->batch %
+                                            config->value[CLF_HALVED_POSITIONS];
+    if ((spans_images && clf_fused_has_prologue(problem)) ||
+        !clf_forward_parts_of(&plan->work, &forward, parts))
         return false;
     plan->part = *parts;
     return place_parts(plan);

@@ -11,6 +11,7 @@ template <clf_tc_math Math, int Fragments, int Channels> struct BoxOutput {
     static constexpr int PIECE_CHANNELS = CLF_TC_PIECE_BYTES / E::bytes;
     static constexpr int PIECES = Channels / PIECE_CHANNELS, ITEMS = PIECE_CHANNELS / 4;
     static constexpr int PIECE_BYTES = PIXELS * CLF_TC_PIECE_BYTES;
+    using Sums = float[Fragments][Channels / 2];
 
     // A lane's part of a piece: row r is pixel 8 * r + lane / 4, and item i is channel_of(i).
     using Piece = float[ROWS * ITEMS];
@@ -53,7 +54,7 @@ template <clf_tc_math Math, int Fragments, int Channels> struct BoxOutput {
     }
 
     // `piece` must be a constant after unrolling.
-    DEVICE void finish(const float (&sums)[Fragments][Channels / 2], int piece, Piece &v) const {
+    DEVICE void finish(const Sums &sums, int piece, Piece &v) const {
         float shift[ITEMS] = {};
         int first = piece * PIECE_CHANNELS;
         if (has_bias)
@@ -187,27 +188,29 @@ template <clf_tc_math Math, int Fragments, int Channels> struct BoxOutput {
         commit_stores();
     }
 
-    template <bool ByChannel, bool Fuses>
-    DEVICE void write_pieces(const float (&sums)[Fragments][Channels / 2], uint32_t &turn) const {
+    template <bool ByChannel, bool MayAdd, bool Activates, typename Statistics>
+    DEVICE void write_pieces(const Sums &sums, const Statistics &statistics, uint32_t &turn) const {
         int staged = 0;
+        CellSums cell_sums[PIECES];
 #pragma unroll
         for (int piece = 0; piece < PIECES; piece++) {
             Piece v;
             finish(sums, piece, v);
             uint32_t own = room(turn) + staged * PIECE_BYTES;
-            if (Fuses && has_residual) {
+            if (MayAdd && has_residual) {
                 barrier_wait(barriers + turn % 2 * 8, turn / 2 % 2);
                 add_residual<ByChannel>(v, own);
             } else if (staged == 0) {
                 await_stores<1>();
             }
-            if (Fuses && p.epilogue.activation)
+            if (Activates)
                 activate_briefly(p.epilogue, v);
             __syncwarp();
             stage<ByChannel>(v, own);
+            cell_sums[piece] = statistics.template sum<ITEMS / 2>(v);
             if (++staged == p.boxes.batch || piece == PIECES - 1) {
                 send<ByChannel>(room(turn), piece + 1 - staged, staged);
-                if (Fuses && has_residual && piece + 1 + staged < PIECES) {
+                if (MayAdd && has_residual && piece + 1 + staged < PIECES) {
                     await_stores<0>();
                     fetch(piece + 1 + staged, turn, true);
                 }
@@ -215,22 +218,28 @@ template <clf_tc_math Math, int Fragments, int Channels> struct BoxOutput {
                 staged = 0;
             }
         }
+        statistics.template store<ITEMS / 2>(cell_sums, tile.first_channel);
     }
 
     // `turn` counts the warp's batches. A short kernel runs its code cold, and each jump over a
     // residual or an activation would miss the instruction cache.
-    template <bool ByChannel>
-    DEVICE void write_as(const float (&sums)[Fragments][Channels / 2], uint32_t &turn) const {
-        if (p.epilogue.activation || has_residual)
-            write_pieces<ByChannel, true>(sums, turn);
+    template <bool ByChannel, typename Statistics>
+    DEVICE void write_as(const Sums &sums, const Statistics &statistics, uint32_t &turn) const {
+        if (statistics.are_wanted())
+            write_pieces<ByChannel, true, false>(sums, statistics, turn);
+        else if (p.epilogue.activation)
+            write_pieces<ByChannel, true, true>(sums, NoStatistics(), turn);
+        else if (has_residual)
+            write_pieces<ByChannel, true, false>(sums, NoStatistics(), turn);
         else
-            write_pieces<ByChannel, false>(sums, turn);
+            write_pieces<ByChannel, false, false>(sums, NoStatistics(), turn);
     }
 
-    DEVICE void write(const float (&sums)[Fragments][Channels / 2], uint32_t &turn) const {
+    template <typename Statistics>
+    DEVICE void write(const Sums &sums, const Statistics &statistics, uint32_t &turn) const {
         if (p.store.by_channel)
-            write_as<true>(sums, turn);
+            write_as<true>(sums, statistics, turn);
         else
-            write_as<false>(sums, turn);
+            write_as<false>(sums, statistics, turn);
     }
 };

@@ -1,15 +1,11 @@
 // The kernels of forward.cuh that compute every tile of a layer.
 #include "gpu/nvidia/kernels/forward.cuh"
 
-struct AllTiles : PlainWork {
-    DEVICE int count() const { return p.tiles; }
-};
-
 #define KERNEL(positions, channels)                                                                \
     extern "C" __global__ __launch_bounds__(THREADS, 1) void forward_##positions##x##channels(     \
         const char *x, const char *w, char *y, const char *bias, const char *residual,             \
         const __grid_constant__ clf_tc_forward p) {                                                \
-        forward<positions / 128, channels>(x, w, {y, bias, residual}, AllTiles{p});                \
+        forward<positions / 128, channels>(x, w, {y, bias, residual}, PlainWork{p});               \
     }
 
 #if COLUMNS

@@ -24,13 +24,14 @@ using Reader = FragmentReader<MATH>;
 constexpr bool SPLIT = MATH == CLF_TC_SPLIT;
 
 // A launch's work says which tiles it has, how their slabs are filled, and what becomes of their
-// sums. This is the usual way, but for count(), the number of tiles.
+// sums. This is the usual way.
 struct PlainWork {
     static constexpr clf_tc_math RESULTS = MATH;
-    static constexpr bool MAY_SPLIT = true;
+    static constexpr bool MAY_SPLIT = true, TAKES_STATISTICS = false;
 
     const clf_tc_forward &p;
 
+    DEVICE int count() const { return p.tiles; }
     template <int Positions, int Channels> DEVICE Tile tile(int index) const {
         return tile_at<Positions, Channels>(p, index);
     }
@@ -59,6 +60,8 @@ template <int Fragments, int Channels, typename Work> struct Consumer {
                                                                           : 168;
     using Sums = float[Fragments][Channels / 2];
     using Output = WarpOutput<Work::RESULTS, Fragments>;
+    using Statistics = std::conditional_t<Work::TAKES_STATISTICS,
+                                          WarpStatistics<Work::RESULTS, Fragments>, NoStatistics>;
 #if HOPPER
     using Boxes = BoxOutput<Work::RESULTS, Fragments, Channels>;
 #endif
@@ -277,6 +280,7 @@ template <int Fragments, int Channels, typename Work> struct Consumer {
     DEVICE void write_tile(const OutputTensors &tensors, const Tile &tile, int split) {
         uint32_t staging =
             shared + p.staging_offset + warp * p.held_chunks * Output::Staged::CHUNK_BYTES;
+        Statistics statistics(work, tile, warp);
 #if HOPPER
         if constexpr (Work::MAY_SPLIT)
             if (p.splits.value > 1)
@@ -284,7 +288,7 @@ template <int Fragments, int Channels, typename Work> struct Consumer {
                                                 staging);
         if (p.boxes.batch) {
             Boxes boxes(p, tensors.bias, tensors.residual, tile, shared, warp);
-            return boxes.write(finish_tile(tile), staging_turn);
+            return boxes.write(finish_tile(tile), statistics, staging_turn);
         }
 #else
         if (p.splits.value > 1)
@@ -292,7 +296,7 @@ template <int Fragments, int Channels, typename Work> struct Consumer {
 #endif
         Output output(p, tensors, tile.group, tile.first_position + warp * Output::PIXELS, staging);
         uint32_t bias = output.fetch_bias(tile.first_channel);
-        output.write(finish_tile(tile), tile.first_channel, bias);
+        output.write(finish_tile(tile), tile.first_channel, bias, statistics);
     }
 
     DEVICE void run(const OutputTensors &tensors) {

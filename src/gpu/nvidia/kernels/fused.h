@@ -1,4 +1,4 @@
-/* The forward kernel with a prologue. Shared by C and CUDA.
+/* The forward kernel with a prologue, and with statistics. Shared by C and CUDA.
  *
  * Once a unit of a slab has landed, a loading warp scales, shifts and activates it in place, and
  * leaves its zero padding alone. Unless TMA loads them, slots may come from several tensors, and
@@ -7,6 +7,7 @@
 
 #include "cliffless.h"
 #include "gpu/nvidia/kernels/parameters.h"
+#include "gpu/nvidia/kernels/statistics.h"
 
 /* From the narrowest on. */
 /* clang-format off */
@@ -26,11 +27,18 @@ typedef struct clf_fused_part {
     int32_t start; /* its first channel or frame */
 } clf_fused_part;
 
+typedef struct clf_prologue {
+    const float *scales, *shifts; /* either may be NULL */
+    int32_t exists, activation;
+    float negative_slope;
+    int32_t table_width; /* the channels of all groups */
+} clf_prologue;
+
 typedef struct clf_fused {
     clf_tc_forward forward;
     clf_fused_part part[CLF_MAX_PARTS];
     int32_t part_count, joins_channels, joins_axis[3]; /* one of those is 1 */
-    int32_t padding, has_prologue, activation;
-    float negative_slope;
-    int32_t table_width; /* the channels of all groups */
+    int32_t padding;
+    clf_prologue prologue;
+    clf_partials partials;
 } clf_fused;

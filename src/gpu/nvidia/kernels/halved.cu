@@ -4,7 +4,7 @@
 
 struct HalvedTiles : PlainWork {
     static constexpr clf_tc_math RESULTS = CLF_TC_TF32;
-    static constexpr bool MAY_SPLIT = false;
+    static constexpr bool MAY_SPLIT = false, TAKES_STATISTICS = FUSED;
 
     const clf_halved &k;
     char *workspace;
@@ -13,6 +13,7 @@ struct HalvedTiles : PlainWork {
     uint32_t turn = 0;
 
     DEVICE int count() const { return tiles; }
+    DEVICE const clf_partials &partials() const { return k.fused.partials; }
 
     // Shared memory has the workspace's tables, the rough floors, the scale of x and the verdicts.
     DEVICE uint32_t unscales() const { return tables + 4 * k.at.channels; }
@@ -52,12 +53,16 @@ struct HalvedTiles : PlainWork {
         Pixel pixel = input_pixel(p.in, slab, task.base_slot + slot);
         bool present = slot < task.slots && pixel.image < p.in.batch && is_inside(p.in, pixel);
         int64_t offset = offset_of(p.in.x, 0, pixel);
+        int image = FUSED ? pixel_of_slot(p.in.order, task.base_slot).image : 0;
+        auto lines = reinterpret_cast<const float4 *>(workspace + k.at.prologue);
         bool found = false;
 #pragma unroll 1
         do {
             found |= move(Halving{x_scale(), tables + 4 * channel, rough_floors() + 2 * channel,
                                   present, p.in.channels - channel, task.slots - first_slot,
-                                  task.to + first_slot * CLF_TC_ROW_BYTES, (channel & CHECKED) / 8},
+                                  task.to + first_slot * CLF_TC_ROW_BYTES, (channel & CHECKED) / 8,
+                                  k.fused.prologue,
+                                  lines + uint32_t(image * k.at.channels + channel) / 2},
                           offset, channel);
             channel += CHECKED;
         } while (channel & CHECKED && channel < p.in.channels);
@@ -85,18 +90,13 @@ struct HalvedTiles : PlainWork {
         __syncwarp();
     }
 
-    // The units go round as in fill_slab().
     template <int Positions, int Channels>
     static DEVICE void fill_slabs(HalvedTiles work, const char *x, uint32_t shared, int unit) {
         for_each_slab<Positions, Channels>(
             work, shared, [&](const Tile &, const Slab &slab, const SlabTask &task, Ring ring) {
-                int units = (task.slots + 31) / 32;
-                if (unit >= units)
-                    ring.await_empty();
-#pragma unroll 1
-                for (; unit < units; unit += SLAB_WARPS)
-                    work.fill_unit(x, slab, task, ring, 32 * unit);
-                unit -= units;
+                task.fill_units(ring, unit, [&](int first_slot) {
+                    work.fill_unit(x, slab, task, ring, first_slot);
+                });
                 work.turn += task.number == work.p.in.slabs - 1;
                 barrier_arrive(ring.full());
             });
@@ -131,7 +131,7 @@ struct HalvedTiles : PlainWork {
 DEVICE HalvedTiles begin(char *workspace, const clf_halved &k) {
     await_previous_kernel();
     auto state = reinterpret_cast<const clf_halved_state *>(workspace);
-    HalvedTiles work = {{k.forward},
+    HalvedTiles work = {{k.fused.forward},
                         k,
                         workspace,
                         int(computed_once(state->halved_tiles)),

@@ -11,10 +11,13 @@
  * where a channel's floor is the least |w| that it meets, or -2^-13 if that weight is tiny.
  *
  * A tile that reads a pixel which fails this, or which overflows, writes nothing. It joins a list,
- * and a last launch does those tiles in TF32. */
+ * and a last launch does those tiles in TF32.
+ *
+ * Built with FUSED, the kernels also have the prologue and the statistics of fused.h, and x is then
+ * the prologue's result. No tile may span two images. */
 #pragma once
 
-#include "gpu/nvidia/kernels/parameters.h"
+#include "gpu/nvidia/kernels/fused.h"
 
 #define CLF_HALVED_TILES(TILE) TILE(128, 128) TILE(128, 256) TILE(256, 128)
 
@@ -40,15 +43,17 @@ typedef struct clf_halved_state {
 } clf_halved_state;
 
 /* Its other parts, in bytes. `tables` has each channel's floor, and then what undoes each filter's
- * scale, or 0 if the filter rules halving out. `least` has the floors of single filters. */
+ * scale, or 0 if the filter rules halving out. `least` has the floors of single filters.
+ * `prologue` has, for each image and four channels, their scales and then their shifts. */
 typedef struct clf_halved_places {
-    int32_t tables, list, least, halved_weights, rounded_weights;
+    int32_t tables, list, least, halved_weights, rounded_weights, prologue;
     int32_t channels, filters; /* of the tables, in whole blocks and tiles */
 } clf_halved_places;
 
 /* For the two launches that prepare. */
 typedef struct clf_halving {
     clf_halved_places at;
+    clf_prologue prologue;
     clf_tc_strides x, w;
     clf_tc_flat order; /* of a filter in memory */
     int32_t batch, channels, size[3], filters, taps, tiles;
@@ -57,7 +62,7 @@ typedef struct clf_halving {
 } clf_halving;
 
 typedef struct clf_halved {
-    clf_tc_forward forward;
+    clf_fused fused;
     clf_halved_places at;
     int32_t table_offset; /* in shared memory */
     int32_t moves_quads;  /* x has its channels last, in aligned fours that an int counts */

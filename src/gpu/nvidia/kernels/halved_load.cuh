@@ -6,6 +6,7 @@
 #pragma once
 
 #include "gpu/nvidia/kernels/halved.h"
+#include "gpu/nvidia/kernels/prologue.cuh"
 #include "gpu/nvidia/kernels/slab_load.cuh"
 
 constexpr int CHECKED = CLF_HALVED_CHECKED;
@@ -27,6 +28,30 @@ struct Halving {
     int channels, slots;           // that are left from here on
     uint32_t to;                   // the first slot
     int chunk;                     // the first in each slot
+    const clf_prologue &prologue;
+    const float4 *lines; // its scales and shifts, from these channels on
+
+    // The values are fours of channels, whose scales and shifts lie `Step` apart from `own` on.
+    template <int Step> DEVICE void apply_prologue(Values &v, const float4 *own) const {
+        float inputs[CHECKED];
+#pragma unroll
+        for (int i = 0; i < CHECKED; i += 4) {
+            float4 scale = __ldg(own + i / 4 * Step), shift = __ldg(own + i / 4 * Step + 1);
+            inputs[i] = __uint_as_float(v[i]) * scale.x + shift.x;
+            inputs[i + 1] = __uint_as_float(v[i + 1]) * scale.y + shift.y;
+            inputs[i + 2] = __uint_as_float(v[i + 2]) * scale.z + shift.z;
+            inputs[i + 3] = __uint_as_float(v[i + 3]) * scale.w + shift.w;
+        }
+        activate_inputs(prologue, inputs);
+#pragma unroll
+        for (int i = 0; i < CHECKED; i++)
+            v[i] = __float_as_uint(inputs[i]);
+    }
+
+    // Padding was loaded as zeros, but a prologue has changed those.
+    static DEVICE uint32_t kept_if(bool is_present, uint32_t pair) {
+        return !FUSED || is_present ? pair : 0;
+    }
 
     DEVICE uint32_t pair_of(const Values &v, int i) const {
         return to_float16_pair(scale * __uint_as_float(v[i]), scale * __uint_as_float(v[i + 1]));
@@ -43,6 +68,8 @@ struct Halving {
     DEVICE bool fails(const char *source, int64_t stride) const {
         Values v;
         gather_channels<Element<CLF_TC_TF32>>(source, stride, channels, true, v);
+        if (FUSED && prologue.exists)
+            apply_prologue<2>(v, lines);
         uint32_t any_bits = 0;
 #pragma unroll
         for (uint32_t bits : v)
@@ -65,13 +92,15 @@ struct Halving {
     DEVICE bool gather(const char *source, int64_t stride, Await await_room) const {
         Values v;
         gather_channels<Element<CLF_TC_TF32>>(source, stride, channels, present, v);
+        if (FUSED && prologue.exists)
+            apply_prologue<2>(v, lines);
         await_room();
         uint32_t lane = fresh_lane_index(), first = to + swizzled(lane, chunk), rough = 0;
+        auto pair = [&](int i) { return kept_if(present, pair_of(v, i)); };
 #pragma unroll
         for (int i = 0; i < CHECKED; i += 8) {
             uint4 floor = shared_value<uint4>(rough_floors + 2 * i);
-            uint4 pairs =
-                make_uint4(pair_of(v, i), pair_of(v, i + 2), pair_of(v, i + 4), pair_of(v, i + 6));
+            uint4 pairs = make_uint4(pair(i), pair(i + 2), pair(i + 4), pair(i + 6));
             rough = add_sizes_times(add_sizes_times(rough, pairs.x, floor.x), pairs.y, floor.y);
             rough = add_sizes_times(add_sizes_times(rough, pairs.z, floor.z), pairs.w, floor.w);
             if (int(lane) < slots)
@@ -109,11 +138,16 @@ struct Halving {
             uint4 four = from >= least ? __ldg(quads + from) : make_uint4(0, 0, 0, 0);
             v[4 * i] = four.x, v[4 * i + 1] = four.y, v[4 * i + 2] = four.z, v[4 * i + 3] = four.w;
         }
+        if (FUSED && prologue.exists)
+            apply_prologue<0>(v, lines + 2 * own);
+        uint32_t are_present = FUSED ? __ballot_sync(ALL_LANES, present) >> first_slot : 0;
         await_room();
         uint2 floor = shared_value<uint2>(rough_floors + 8 * own);
         uint32_t first = to + swizzled(first_slot, chunk + own / 2) + own % 2 * 8;
         auto store = [&](int i) {
-            uint2 pairs = make_uint2(pair_of(v, 4 * i), pair_of(v, 4 * i + 2));
+            bool is_present = are_present & 1 << i;
+            uint2 pairs = make_uint2(kept_if(is_present, pair_of(v, 4 * i)),
+                                     kept_if(is_present, pair_of(v, 4 * i + 2)));
             if (i < slots - int(first_slot))
                 shared_value<uint2>((first ^ 16 * i) + i * CLF_TC_ROW_BYTES) = pairs;
             return add_sizes_times(add_sizes_times(0, pairs.x, floor.x), pairs.y, floor.y);

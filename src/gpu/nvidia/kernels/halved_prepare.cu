@@ -1,6 +1,7 @@
 // The two launches that come before the kernel of halved.h.
 #include "gpu/nvidia/kernels/element.cuh"
 #include "gpu/nvidia/kernels/halved.h"
+#include "gpu/nvidia/kernels/prologue.cuh"
 
 using Half = Element<CLF_TC_FLOAT16>;
 using Tf32 = Element<CLF_TC_TF32>;
@@ -157,24 +158,56 @@ DEVICE void gather_floors(const clf_halving &p, char *workspace) {
     part_of<float>(workspace, p.at.tables)[channel] = least;
 }
 
+// The scale and the shift. Channels past the last stay zero.
+DEVICE float2 line_of(const clf_halving &p, int image, int channel) {
+    const clf_prologue &given = p.prologue;
+    int entry = image * p.channels + channel;
+    if (channel >= p.channels)
+        return {0, 0};
+    return {given.scales ? given.scales[entry] : 1, given.shifts ? given.shifts[entry] : 0};
+}
+
+DEVICE void copy_prologue(const clf_halving &p, char *workspace) {
+    int channel = 32 * blockIdx.x + lane_index();
+    for (int image = threadIdx.x / 32; image < p.batch; image += blockDim.x / 32) {
+        float2 line = line_of(p, image, channel);
+        float *to = part_of<float>(workspace, p.at.prologue) +
+                    2 * (image * p.at.channels + channel) - channel % 4;
+        to[0] = line.x;
+        to[4] = line.y;
+    }
+}
+
+struct Sample {
+    const float *address;
+    int image, channel;
+
+    DEVICE int size(const clf_halving &p) const {
+        float2 line = line_of(p, image, channel);
+        float value[] = {*address * line.x + line.y};
+        activate_inputs(p.prologue, value);
+        return size_bits(value[0]);
+    }
+};
+
 // Steps of irrational shares spread the samples evenly over all dimensions at once.
-DEVICE const float *sample_of(const clf_halving &p, const float *x, uint32_t number) {
+DEVICE Sample sample_of(const clf_halving &p, const float *x, uint32_t number) {
     auto along = [&](int size, uint32_t step) { return int(__umulhi(number * step, size)); };
-    return x + along(p.batch, 0xe19d8f2b) * p.x.outer +
-           along(p.channels, 0xc6d6c1a5) * p.x.channel +
-           along(p.size[0], 0xaf3d1c47) * p.x.axis[0] + along(p.size[1], 0x9a70e3d1) * p.x.axis[1] +
-           along(p.size[2], 0x881c5a93) * p.x.axis[2];
+    int image = along(p.batch, 0xe19d8f2b), channel = along(p.channels, 0xc6d6c1a5);
+    return {
+        x + image * p.x.outer + channel * p.x.channel + along(p.size[0], 0xaf3d1c47) * p.x.axis[0] +
+            along(p.size[1], 0x9a70e3d1) * p.x.axis[1] + along(p.size[2], 0x881c5a93) * p.x.axis[2],
+        image, channel};
 }
 
 // Inputs of 64 times the largest sample still fit. Where halving is ruled out, every tile is
 // listed.
 DEVICE void settle_state(const clf_halving &p, const float *x, char *workspace) {
-    const float *one = sample_of(p, x, 2 * threadIdx.x + 1),
-                *other = sample_of(p, x, 2 * threadIdx.x + 2);
-    prefetch_line(one);
-    prefetch_line(other);
+    Sample one = sample_of(p, x, 2 * threadIdx.x + 1), other = sample_of(p, x, 2 * threadIdx.x + 2);
+    prefetch_line(one.address);
+    prefetch_line(other.address);
     await_previous_kernel();
-    int largest = max(size_bits(*one), size_bits(*other));
+    int largest = max(one.size(p), other.size(p));
     for (int filter = threadIdx.x; filter < p.filters; filter += blockDim.x)
         if (part_of<float>(workspace, p.at.tables)[p.at.channels + filter] == 0)
             largest = INFINITE;
@@ -189,8 +222,9 @@ DEVICE void settle_state(const clf_halving &p, const float *x, char *workspace) 
 // A block for each 32 channels, and one more.
 extern "C" __global__ __launch_bounds__(CLF_HALVED_SUMMARY_THREADS) void prepare_summary(
     const float *x, char *workspace, const __grid_constant__ clf_halving p) {
-    if (32 * blockIdx.x < p.at.channels)
-        gather_floors(p, workspace);
-    else
-        settle_state(p, x, workspace);
+    if (32 * blockIdx.x >= p.at.channels)
+        return settle_state(p, x, workspace);
+    gather_floors(p, workspace);
+    if (p.prologue.exists)
+        copy_prologue(p, workspace);
 }

@@ -1,8 +1,14 @@
 // The forward kernel in TF32, for the tiles that the kernel of halved.h has listed.
-#include "gpu/nvidia/kernels/forward.cuh"
+#include "gpu/nvidia/kernels/fused.cuh"
 #include "gpu/nvidia/kernels/halved.h"
 
-struct ListedTiles : PlainWork {
+#if FUSED
+DEVICE FusedWork work_of(const clf_fused &k) { return FusedWork(k); }
+#else
+DEVICE PlainWork work_of(const clf_fused &k) { return {k.forward}; }
+#endif
+
+struct ListedTiles : decltype(work_of({})) {
     static constexpr bool MAY_SPLIT = false;
 
     const int *list;
@@ -21,7 +27,8 @@ DEVICE void redo(const char *x, const char *w, const OutputTensors &tensors, con
     int tiles = computed_once(reinterpret_cast<const clf_halved_state *>(workspace)->listed_tiles);
     auto list = reinterpret_cast<const int *>(workspace + k.at.list);
     if (int(blockIdx.x) < tiles)
-        forward<Positions / 128, Channels>(x, w, tensors, ListedTiles{{k.forward}, list, tiles});
+        forward<Positions / 128, Channels>(x, w, tensors,
+                                           ListedTiles{work_of(k.fused), list, tiles});
 }
 
 #define KERNEL(positions, channels)                                                                \

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "gpu/nvidia/kernels/epilogue.cuh"
+#include "gpu/nvidia/kernels/statistics.cuh"
 #include "gpu/nvidia/kernels/store.cuh"
 
 #if HOPPER
@@ -186,8 +187,9 @@ template <clf_tc_math Math, int Fragments> struct WarpOutput {
             find_chunk<Adds, (From + To) / 2, To>(sums, index, v);
     }
 
-    template <int Count>
-    DEVICE void write(const float (&sums)[Fragments][Count], int channel, uint32_t bias) {
+    template <int Count, typename Statistics>
+    DEVICE void write(const float (&sums)[Fragments][Count], int channel, uint32_t bias,
+                      const Statistics &statistics) {
         int chunks = min(Count / 16, (p.out_channels - channel - 1) / CLF_TC_CHUNK_CHANNELS + 1);
 #pragma unroll 1
         for (int index = 0, held = 0; index < chunks; index++) {
@@ -200,6 +202,10 @@ template <clf_tc_math Math, int Fragments> struct WarpOutput {
                 find_chunk<false, 0, Count / 16>(sums, index, v);
             }
             hold_chunk(v, channel, bias, held);
+            if (statistics.are_wanted()) {
+                CellSums run[] = {statistics.template sum<4>(v[0])};
+                statistics.template store<4>(run, channel);
+            }
             channel += CLF_TC_CHUNK_CHANNELS;
             bias = next_bias;
             if (++held == p.held_chunks || index == chunks - 1) {

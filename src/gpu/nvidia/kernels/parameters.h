@@ -71,8 +71,8 @@ typedef struct clf_tc_store {
  * piece that lies in one line of y. A residual comes into the same room, by the same boxes. */
 typedef struct clf_tc_boxes {
     clf_tc_divisor line, rows, strips; /* the digits of a position */
-    clf_tc_divisor
-        plane_rows; /* planes whose rows do not join take the place of groups in y's map */
+    /* Planes whose rows do not join take the place of groups in y's map. */
+    clf_tc_divisor plane_rows;
     int32_t pixels_log2, batch; /* batch: 0 if the lanes store */
     int32_t phase_step[3];      /* phases take the place of groups in y's map */
 } clf_tc_boxes;

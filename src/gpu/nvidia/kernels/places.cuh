@@ -23,8 +23,7 @@ DEVICE Place place_of_position(const clf_tc_forward &p, const clf_tc_strides &st
                                int position) {
     const clf_tc_pixel_order &order = p.in.order;
     Pixel pixel = pixel_of_position(order, position);
-    bool real = position < order.positions && pixel.at[2] < order.out_width;
-    uint32_t flags = Place::NO_CHANNEL | (real ? 0 : Place::NO_PIXEL);
+    uint32_t flags = Place::NO_CHANNEL | (lies_in_y(order, position) ? 0 : Place::NO_PIXEL);
     if (p.phases.order.length) {
         const int count[] = {int(order.depth.value), int(order.rows.value), order.out_width};
 #pragma unroll

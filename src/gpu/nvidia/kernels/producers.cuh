@@ -93,6 +93,14 @@ struct SlabTask {
     int index, number; // of the tile among the work's, and of the slab in the tile
     int base_slot, slots;
     uint32_t to;
+
+    // Calls fill(first_slot) for this warp's units. It must wait for room before it writes.
+    template <typename Fill> DEVICE void fill_units(Ring ring, int &unit, Fill fill) const {
+        int units = (slots + 31) / 32;
+        if (unit >= units)
+            ring.await_empty();
+        take_units<SLAB_WARPS>(units, unit, [&](int number) { fill(32 * number); });
+    }
 };
 
 // Calls fill(tile, slab, task, ring) for each slab that ordinary loads bring.

@@ -1,15 +1,31 @@
 // Scales, shifts and activates a unit of a slab in place. A lane takes 16 bytes of one slot after
-// another, so it keeps the same eight channels' scales and shifts.
+// another, so it keeps the same few channels' scales and shifts.
 #pragma once
 
 #include "gpu/nvidia/kernels/element.cuh"
 #include "gpu/nvidia/kernels/fused.h"
 
+// The loading warps are bound by their instructions, and this SiLU has the fewest.
+template <int Count> DEVICE void activate_inputs(const clf_prologue &prologue, float (&v)[Count]) {
+    if (prologue.activation == CLF_SILU) {
+#pragma unroll
+        for (float &x : v)
+            x *= quick_reciprocal(1 + quick_power_of_2(-1.44269504F * x));
+    } else if (prologue.activation == CLF_RELU) {
+#pragma unroll
+        for (float &x : v)
+            x = x < 0 ? 0 : x;
+    } else if (prologue.activation == CLF_LEAKY_RELU) {
+#pragma unroll
+        for (float &x : v)
+            x = x < 0 ? x * prologue.negative_slope : x;
+    }
+}
+
 template <typename E> struct SlabPrologue {
     using Values = float[E::per_chunk];
 
     const clf_fused &k;
-    const float *scales, *shifts; // either may be null
 
     static DEVICE void read_table(const float *table, int first, float neutral, Values &v) {
 #pragma unroll
@@ -21,32 +37,22 @@ template <typename E> struct SlabPrologue {
                 v[i] = __ldg(table + first + i);
     }
 
-    // These warps are bound by their instructions, and this SiLU has the fewest.
-    DEVICE void activate(Values &v) const {
-        if (k.activation == CLF_SILU) {
-#pragma unroll
-            for (float &x : v)
-                x *= quick_reciprocal(1 + quick_power_of_2(-1.44269504F * x));
-        } else if (k.activation == CLF_RELU) {
-#pragma unroll
-            for (float &x : v)
-                x = x < 0 ? 0 : x;
-        } else if (k.activation == CLF_LEAKY_RELU) {
-#pragma unroll
-            for (float &x : v)
-                x = x < 0 ? x * k.negative_slope : x;
-        }
+    static DEVICE uint32_t word_of(const Values &v, int i) {
+        if constexpr (E::wide)
+            return E::unbiased(__float_as_uint(v[i]));
+        else
+            return E::narrow_pair(v[2 * i], v[2 * i + 1]);
     }
 
     DEVICE uint4 finished(uint4 raw, const Values &scale, const Values &shift) const {
-        const uint32_t pairs[] = {raw.x, raw.y, raw.z, raw.w};
+        const uint32_t words[] = {raw.x, raw.y, raw.z, raw.w};
         Values v;
 #pragma unroll
         for (int i = 0; i < E::per_chunk; i++)
-            v[i] = E::widen(pairs[i / 2] >> i % 2 * 16) * scale[i] + shift[i];
-        activate(v);
-        return make_uint4(E::narrow_pair(v[0], v[1]), E::narrow_pair(v[2], v[3]),
-                          E::narrow_pair(v[4], v[5]), E::narrow_pair(v[6], v[7]));
+            v[i] =
+                E::widen(E::wide ? words[i % 4] : words[i / 2] >> i % 2 * 16) * scale[i] + shift[i];
+        activate_inputs(k.prologue, v);
+        return make_uint4(word_of(v, 0), word_of(v, 1), word_of(v, 2), word_of(v, 3));
     }
 
     // Bit i of `wanted` is for slot `first` + i. A last block of channels may be half empty, and
@@ -57,11 +63,11 @@ template <typename E> struct SlabPrologue {
         int lane = fresh_lane_index(), is_whole = block < in.whole_blocks;
         int chunk = is_whole ? lane % 8 : lane / 8, slot = is_whole ? lane / 8 : lane % 8;
         int channel = block * E::per_row + chunk * E::per_chunk, step = 8 >> is_whole;
-        int entry =
-            image * k.table_width + group * in.channels + min(channel, in.channels - E::per_chunk);
+        int entry = image * k.prologue.table_width + group * in.channels +
+                    min(channel, in.channels - E::per_chunk);
         Values scale, shift;
-        read_table(scales, entry, 1, scale);
-        read_table(shifts, entry, 0, shift);
+        read_table(k.prologue.scales, entry, 1, scale);
+        read_table(k.prologue.shifts, entry, 0, shift);
         uint32_t own = channel < in.channels ? wanted >> slot : 0;
 #pragma unroll 1
         for (slot += first; wanted; wanted >>= step, own >>= step, slot += step) {

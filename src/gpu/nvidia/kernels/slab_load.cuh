@@ -127,8 +127,16 @@ DEVICE bool leaves_copies_running(const clf_tc_input &p) {
     return (p.load == CLF_TC_COPY || p.load == CLF_TC_PLANES) && !(p.copies_words && p.mends_rows);
 }
 
-// Does this warp's units of one slab. `unit` carries over from slab to slab, so that the warps take
-// turns evenly and run ahead independently. Gathering starts before `await_room` is called.
+// Calls fill(unit) for this warp's units of one slab. `unit` carries over from slab to slab, so
+// that the warps take turns evenly and run ahead independently.
+template <int Warps, typename Fill> DEVICE void take_units(int units, int &unit, Fill fill) {
+#pragma unroll 1
+    for (; unit < units; unit += Warps)
+        fill(unit);
+    unit -= units;
+}
+
+// Gathering starts before `await_room` is called.
 template <typename E, int Warps, typename Await>
 DEVICE void fill_slab(const clf_tc_input &p, const char *x, int group, const Slab &slab,
                       int base_slot, int slots, uint32_t to, int &unit, Await await_room) {
@@ -138,9 +146,8 @@ DEVICE void fill_slab(const clf_tc_input &p, const char *x, int group, const Sla
     int units = (slots + 31) / 32 << halves;
     if (unit >= units || p.load == CLF_TC_COPY)
         await_room();
-#pragma unroll 1
-    for (; unit < units; unit += Warps) {
-        int first_slot = (unit >> halves) * 32, slot = first_slot + fresh_lane_index();
+    take_units<Warps>(units, unit, [&](int number) {
+        int first_slot = (number >> halves) * 32, slot = first_slot + fresh_lane_index();
         Pixel pixel = input_pixel(p, slab, base_slot + slot);
         bool wanted = slot < slots && pixel.image < p.batch;
         bool present = wanted && is_inside(p, pixel);
@@ -149,7 +156,7 @@ DEVICE void fill_slab(const clf_tc_input &p, const char *x, int group, const Sla
             copy_slots<E>(p, x, to + first_slot * CLF_TC_ROW_BYTES, slots - first_slot,
                           present ? origin + first_channel * E::bytes : nullptr,
                           channels * E::bytes);
-            continue;
+            return;
         }
         uint32_t values[GATHERED_CHANNELS];
         auto store = [&](int skipped) {
@@ -158,10 +165,10 @@ DEVICE void fill_slab(const clf_tc_input &p, const char *x, int group, const Sla
                 store_gathered<E>(to, own, skipped, values);
         };
         if (p.load == CLF_TC_FLAT) {
-            int skipped = (unit & halves) * GATHERED_CHANNELS;
+            int skipped = (number & halves) * GATHERED_CHANNELS;
             gather_flat<E>(p, origin, pixel, wanted, first_channel + skipped, values);
             store(skipped);
-            continue;
+            return;
         }
         int64_t stride = p.x.channel * E::bytes;
         int skipped = 0;
@@ -171,8 +178,7 @@ DEVICE void fill_slab(const clf_tc_input &p, const char *x, int group, const Sla
                                channels - skipped, present, values);
             store(skipped);
         } while (!E::wide && (skipped += GATHERED_CHANNELS) < channels);
-    }
-    unit -= units;
+    });
 }
 
 // A unit of planes without TMA: 32 channels of the strip that starts at `pixel`.
@@ -189,13 +195,11 @@ DEVICE void copy_plane_unit(const clf_tc_input &p, const char *x, int group, int
 template <typename E, int Warps>
 DEVICE void copy_planes(const clf_tc_input &p, const char *x, const Tile &tile, int block,
                         int positions, uint32_t to, int &unit) {
-#pragma unroll 1
-    for (; unit < positions / 32; unit += Warps) {
-        uint32_t image = (tile.first_position + unit * 32) / E::per_row;
+    take_units<Warps>(positions / 32, unit, [&](int number) {
+        uint32_t image = (tile.first_position + number * 32) / E::per_row;
         int pixel = take_digit(image, p.order.strips) * E::per_row;
         copy_plane_unit<E>(p, x, tile.group, image, pixel,
-                           block * E::per_row + unit * 32 % E::per_row,
-                           to + unit * 32 * CLF_TC_ROW_BYTES);
-    }
-    unit -= positions / 32;
+                           block * E::per_row + number * 32 % E::per_row,
+                           to + number * 32 * CLF_TC_ROW_BYTES);
+    });
 }

@@ -30,5 +30,5 @@ extern "C" __global__ __launch_bounds__(32 * CLF_TC_PIECE_ADDING_WARPS) void spl
             sums[0][4 * i + 3] += quad.w;
         }
     }
-    output.write(sums, tile.first_channel, own_bias);
+    output.write(sums, tile.first_channel, own_bias, NoStatistics());
 }

@@ -72,6 +72,10 @@ DEVICE Pixel pixel_of_position(const clf_tc_pixel_order &order, int position) {
     return pixel_at(order, position, order.strip_width, order.rows);
 }
 
+DEVICE bool lies_in_y(const clf_tc_pixel_order &order, int position) {
+    return position < order.positions && pixel_of_position(order, position).at[2] < order.out_width;
+}
+
 DEVICE Pixel pixel_of_slot(const clf_tc_pixel_order &order, int slot) {
     return pixel_at(order, slot, order.pitch, order.padded_rows);
 }
