@@ -111,7 +111,7 @@ bench-cpu:
 	bench/install_peers.sh $(BUILD)/peers runtimes $(PYTHON)
 	$(call configure,$(BUILD)) -DCMAKE_PREFIX_PATH=$(CURDIR)/.onednn
 	$(call compile,$(BUILD))
-	$(BENCH) onednn runtimes few-pixels prologues planning subnormals repairs
+	$(BENCH) onednn runtimes few-pixels epilogues prologues planning subnormals repairs
 	$(REPORT)
 
 bench-gemm:
@@ -122,7 +122,7 @@ bench-gemm:
 	BUILD=$(BUILD) bench/run.sh gemm
 	$(REPORT)
 
-bench-gpu: SUITES := cudnn unseen drop-in norms epilogues gpu-prologues gpu-planning
+bench-gpu: SUITES := cudnn unseen drop-in norms gpu-epilogues gpu-prologues gpu-planning
 bench-opencl: SUITES := opencl opencl-repairs
 bench-models: SUITES := models
 bench-gpu bench-opencl bench-models: all

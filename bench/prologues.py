@@ -1,4 +1,4 @@
-"""Fused layers in a kernel of their own, against a staging pass and then a plain layer."""
+"""Fused layers in a kernel of their own, against a pass before or after a plainer layer."""
 
 from __future__ import annotations
 
@@ -23,14 +23,23 @@ JOINED_LAYERS = [
     "c192,256x256,k64,f3,p1,parts=64:32:32:32:32",
     "c192,6x120x208,k192,f3,p0x1x1,frames=2:4",
 ]
-# The fused solver, and the layers that it is timed on.
+SUMMED_LAYERS = [f"{each},stats=32" for each in LAYERS if "nhwc" in each]
+# The fused solvers, and the layers that they are timed on.
 KERNELS = {
-    "cpu": ("winograd-fused", [f"{each},fp32" for each in LAYERS]),
-    "cuda": ("wgmma-fused", [f"n4,{each},bf16" for each in LAYERS + JOINED_LAYERS]),
+    "cpu": ("winograd-fused", [f"{each},fp32" for each in LAYERS + SUMMED_LAYERS]),
+    "cuda": (
+        "wgmma-fused,wgmma-halved-fused",
+        [
+            f"n4,{each},{math}"
+            for math in ("bf16", "tf32")
+            for each in LAYERS + JOINED_LAYERS + SUMMED_LAYERS
+        ],
+    ),
 }
 METHOD = (
-    f"Untuned plans, raw weights and a bias; the best of {ROUNDS} rounds, taken in turns. The last "
-    "column names the solver that the estimates choose."
+    f"Untuned plans, raw weights and a bias; the best of {ROUNDS} rounds, taken in turns. With "
+    "`stats`, only the statistics are a pass of their own. The last column names the solver that "
+    "the estimates choose."
 )
 
 
@@ -46,7 +55,7 @@ def measure(program: Path, device: str) -> list[result_file.Row]:
     staged, fused = (map(min, *rounds) for rounds in times.values())
     choices = ask(program, "explain", *common)
     return [
-        {"Layer": text, "Staged, ms": a, "Fused": a / b, "Chosen": choice["solver"]}
+        {"Layer": text, "Composed, ms": a, "Fused": a / b, "Chosen": choice["solver"]}
         for text, a, b, choice in zip(layers, staged, fused, choices, strict=True)
     ]
 
@@ -62,7 +71,7 @@ def main() -> None:
     if options.save:
         result_file.save(
             options.save,
-            title="A prologue inside the kernel, against a pass of its own",
+            title="A prologue or statistics inside the kernel, against a pass of their own",
             rows=rows,
             ratios=["Fused"],
             versions={},

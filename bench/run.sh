@@ -142,7 +142,11 @@ suite_unseen() {
 
 suite_norms() { "$python" bench/gpu/norms.py --save "$gpu/norms.json"; }
 
-suite_epilogues() { "$python" bench/gpu/epilogues.py "${program[@]}" --save "$gpu/epilogues.json"; }
+suite_epilogues() { "$python" bench/epilogues.py "${program[@]}" --save "$cpu/epilogues.json"; }
+
+suite_gpu-epilogues() {
+    "$python" bench/epilogues.py "${program[@]}" --device cuda --save "$gpu/epilogues.json"
+}
 
 suite_prologues() { "$python" bench/prologues.py "${program[@]}" --save "$cpu/prologues.json"; }
 

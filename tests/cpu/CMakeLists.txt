@@ -56,7 +56,9 @@ cliffless_test(cpu_winograd_fused LABELS cpu COMMAND conformance --device cpu --
                --solver winograd-fused --configs 4 --repeats 30
                n2,c40,17x13,k33,f3,p1,scale,shift,pre-silu,bias,residual
                n3,c72,9x23,k32,f3,d2,p2,g2,nhwc,bf16,shift,pre-gelu n2,c16,70,k24,f7,p3,pre-leaky=0.1
-               n2,c12,3x11x10,k8,f2x5x5,s1x2x2,p2,fp16,scale,pre-relu)
+               n2,c12,3x11x10,k8,f2x5x5,s1x2x2,p2,fp16,scale,pre-relu
+               n5,c16,13x20,k42,f3,p1,nhwc,shift,residual,relu,stats=6 n3,c16,3x9x14,k36,f3,p1,g2,bf16,stats=3
+               n2,c8,45,k530,f3,nhwc,stats=2)
 # One loud pixel under a window's least tap leaves S far below what its neighbours suggest.
 cliffless_test(cpu_winograd_loud_channel LABELS cpu COMMAND conformance --device cpu --threads 1
                --solver winograd --configs 8 --image 17 --filter 1 --repeats 30

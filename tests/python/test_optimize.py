@@ -427,7 +427,8 @@ def test_layers_after_upsampling_keep_channels_last_to_themselves(device):
 def test_a_large_norm_has_its_input_made_with_channels_last_and_with_statistics(
     device, least_bytes, turned, summed, monkeypatch
 ):
-    monkeypatch.setitem(tables.HELPED_NORM_BYTES, device, least_bytes)
+    monkeypatch.setitem(tables.SUMMED_NORM_BYTES, device, least_bytes)
+    monkeypatch.setattr(epilogue, "TURNS_FOR_NORMS", {device})
     encoder = nn.Sequential(nn.Conv2d(3, 16, 3), Block(), Block()).to(device)
     x = torch.randn(2, 3, 18, 18, device=device)
     expected, actual = encoder(x), cliffless.optimize(encoder)(x)
@@ -452,7 +453,7 @@ def test_a_norm_gets_the_statistics_of_its_own_input(device, given, refuses, mon
             raise graph.Unfusable
         return launch.launch(text, *tensors, **forms)
 
-    monkeypatch.setitem(tables.HELPED_NORM_BYTES, device, 0)
+    monkeypatch.setitem(tables.SUMMED_NORM_BYTES, device, 0)
     if refuses:
         monkeypatch.setattr(epilogue, "launch", launch_without_residual)
     x, w = torch.randn(3, 8, 8, 8, device=device) + 3, torch.randn(8, 8, 3, 3, device=device) / 9

@@ -6,7 +6,7 @@ from contextlib import suppress
 import cliffless
 import pytest
 import torch
-from cliffless._torch.fusion import prologue, tables
+from cliffless._torch.fusion import epilogue, prologue, tables
 from helpers import on_each_device
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -225,7 +225,8 @@ def test_program(device, steps, seed, shape, turned, mode):
         x = x.movedim(1, -1).contiguous().movedim(-1, 1)
     with mode(), pytest.MonkeyPatch.context() as patch:
         patch.setattr(prologue, "LARGE_NORM_BYTES", seed % 2 << 30)
-        patch.setitem(tables.HELPED_NORM_BYTES, x.device.type, seed // 2 % 2 << 30)
+        patch.setitem(tables.SUMMED_NORM_BYTES, x.device.type, seed // 2 % 2 << 30)
+        patch.setattr(epilogue, "TURNS_FOR_NORMS", {x.device.type} if seed // 4 % 2 else set())
         expected, exact = outcome(program, x), outcome(program, x.double())
         actual = outcome(cliffless.optimize(program), x)
     assert len(actual) == len(expected)

@@ -10,6 +10,10 @@ enum {
     CLF_FUSION_FLAGS = CLF_PROLOGUE_FLAGS | CLF_CONV_IMAGE_BIAS | CLF_CONV_JOIN_FRAMES
 };
 
+static inline bool clf_has_prologue(const clf_conv_desc *conv) {
+    return conv->flags & CLF_PROLOGUE_FLAGS || conv->input_activation;
+}
+
 static inline bool clf_is_upsampled(const clf_conv_desc *conv) {
     bool any = false;
     for (int axis = 0; axis < conv->rank; axis++)

@@ -45,7 +45,7 @@ static double input_cycles(const search *s) {
             : clf_move_cycles(w->cpu, dtype, s->x_line, elements, turns ? width : lanes,
                               turns * lanes) +
                   costs(w)->staging * (double)clf_ceil_div(lanes, CLF_WINOGRAD_STAGED_LANES);
-    if (w->choice.fused) {
+    if (clf_winograd_has_prologue(w)) {
         clf_activation activation = w->choice.fused->input_activation;
         bool is_smooth = activation == CLF_SILU || activation == CLF_GELU;
         fetch += (costs(w)->prologue + is_smooth * costs(w)->smooth_prologue) * (double)elements /
@@ -80,6 +80,9 @@ static double output_cycles(const search *s) {
         w->writes_in_place
             ? costs(w)->in_place * store
             : store + costs(w)->staging * (double)clf_ceil_div(columns, CLF_WINOGRAD_STAGED_LANES);
+    if (clf_winograd_has_statistics(w))
+        store += costs(w)->summed_vector * (double)(w->axis[1].tiles.teeth * width * columns) /
+                 w->cpu->kernels->lanes;
     return (double)(w->planes * w->sum_point_pitch) * costs(w)->certificate * transform_cycles(w) +
            (double)w->size[CLF_N] / (double)strip * (store + costs(w)->strip);
 }
@@ -220,7 +223,8 @@ bool clf_winograd_init(clf_winograd *w, const clf_cpu *cpu, const clf_nest *nest
     search s = {w, clf_tensor_line_cycles(cpu, p, CLF_X), clf_tensor_line_cycles(cpu, p, CLF_W),
                 clf_tensor_line_cycles(cpu, p, CLF_Y)};
     w->deepest_part = deepest_part(w, chain);
-    if (w->deepest_part < 1)
+    bool interleaves = w->axis[1].tiles.phases > 1 || w->axis[2].tiles.phases > 1;
+    if (w->deepest_part < 1 || (interleaves && clf_winograd_has_statistics(w)))
         return false;
     clf_blocking blocking = {
         .total = w->total, .estimate = estimate, .data = &s, .threads = cpu->device.threads};

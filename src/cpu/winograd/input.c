@@ -108,7 +108,7 @@ static void read_staged(const reader *r, clf_strip strip, int64_t lane_stride, f
                            clf_element(strip.dtype, strip.spatial,
                                        lane * lane_stride + begin * strip.pixel_pitch),
                            r->staged);
-            if (plan->choice.fused)
+            if (clf_winograd_has_prologue(plan))
                 apply_prologue(r, lane, staged.channels, rows * width);
         }
         transform_chunks(r, &staged, begin, to + lane);

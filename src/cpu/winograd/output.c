@@ -100,7 +100,9 @@ void clf_winograd_write(const clf_winograd *plan, const clf_block *block, float 
         .tile_pitch = plan->sum_pitch,
         .point_pitch = plan->sum_point_pitch,
         .bias = plan->writes_in_place ? output.bias : NULL,
-        .bounds = clf_bounds_of(plan->writes_in_place ? output.epilogue : &(clf_epilogue){0})};
+        .bounds = clf_bounds_of(plan->writes_in_place ? output.epilogue : &(clf_epilogue){0}),
+        .epilogue =
+            plan->writes_in_place && !clf_is_simple(output.epilogue) ? output.epilogue : NULL};
     for (int64_t row = 0; row < block->count[CLF_N]; row += strip.tiles) {
         run_of_tiles run = run_at(plan, block, row);
         int64_t phase = run.tile[2] % columns->phases;
@@ -115,6 +117,7 @@ void clf_winograd_write(const clf_winograd *plan, const clf_block *block, float 
         strip.position = clf_comb_start(columns, run.tile[2]);
         strip.transformed = sums + row * plan->sum_pitch;
         strip.spatial = at.out;
+        strip.residual = at.residual;
         if (plan->vectors_of_batch) {
             strip.tiles = block->count[CLF_N];
             strip.hop = strip.leap = 0;

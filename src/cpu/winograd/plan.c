@@ -100,6 +100,15 @@ size_t clf_winograd_weight_bytes(const clf_winograd *w) {
     return w->weights_ready ? (size_t)(slots * w->weight_floats) * sizeof(float) : 0;
 }
 
+static bool can_write_in_place(const clf_nest *nest) {
+    const clf_epilogue *e = &nest->problem.epilogue;
+    bool can = nest->problem.dtype == CLF_FLOAT32 && e->alpha == 1 && e->beta == 0 &&
+               nest->y[CLF_K].to == 1;
+    for (int loop = CLF_K; loop < CLF_C && e->residual; loop++)
+        can &= nest->y[loop].residual == nest->y[loop].to;
+    return can;
+}
+
 void clf_winograd_begin(clf_winograd *w, const clf_cpu *cpu, const clf_nest *nest,
                         clf_winograd_choice choice) {
     const clf_problem *p = &nest->problem;
@@ -107,8 +116,9 @@ void clf_winograd_begin(clf_winograd *w, const clf_cpu *cpu, const clf_nest *nes
     w->planes = 1 + (int64_t)choice.points[0] * choice.points[1];
     w->vectors_of_batch = nest->is_gradient;
     w->weights_ready = p->packed || choice.prepares;
-    w->reads_in_place = nest->x[w->vectors_of_batch ? CLF_N : CLF_C] == 1 && !choice.fused;
-    w->writes_in_place = clf_kernels_can_finish(p) && nest->y[CLF_K].to == 1;
+    w->reads_in_place =
+        nest->x[w->vectors_of_batch ? CLF_N : CLF_C] == 1 && !clf_winograd_has_prologue(w);
+    w->writes_in_place = can_write_in_place(nest);
     memcpy(w->total, nest->total, sizeof w->total);
     w->total[CLF_O] = w->total[CLF_O + 1] = w->total[CLF_O + 2] = 1;
     for (int axis = 0; axis < CLF_AXES; axis++) {

@@ -15,6 +15,7 @@ typedef struct run {
     clf_nest_tensors tensors; /* w is transformed if the plan's weights are ready */
     clf_plain_weights plain;
     _Atomic int64_t *repaired; /* pairs of a tile and an output channel */
+    clf_moments *moments;
 } run;
 
 typedef clf_winograd_scratch scratch;
@@ -170,6 +171,8 @@ static void run_item(const void *data, int64_t item, clf_worker *worker) {
         atomic_fetch_add_explicit(r->repaired, failures, memory_order_relaxed);
     }
     clf_winograd_write(plan, &block, s.sums, s.staged, r->tensors.y);
+    if (clf_winograd_has_statistics(plan))
+        clf_winograd_sum_outputs(plan, &block, r->tensors.y, r->moments);
 }
 
 static int64_t thread_bytes(const clf_winograd *plan) {
@@ -178,23 +181,27 @@ static int64_t thread_bytes(const clf_winograd *plan) {
 }
 
 size_t clf_winograd_workspace(const clf_winograd *plan) {
-    return clf_scratch_workspace(plan->threads, thread_bytes(plan)) +
+    return clf_winograd_moment_bytes(plan) +
+           clf_scratch_workspace(plan->threads, thread_bytes(plan)) +
            (plan->choice.prepares ? clf_winograd_weight_bytes(plan) : 0);
 }
 
 double clf_winograd_run(const clf_winograd *plan, const clf_nest_tensors *tensors,
                         void *workspace) {
     _Atomic int64_t repaired = 0;
-    run r = {plan, *tensors, clf_winograd_plain_weights(plan, tensors->w), &repaired};
+    run r = {plan, *tensors, clf_winograd_plain_weights(plan, tensors->w), &repaired, workspace};
     clf_job job = {.run = run_item,
                    .data = &r,
                    .items = plan->items,
                    .threads = plan->threads,
                    .math = plan->nest.problem.math,
                    .scratch_bytes = thread_bytes(plan),
-                   .workspace = workspace};
+                   .workspace = clf_address(
+                       (clf_buffer){workspace, (int64_t)clf_winograd_moment_bytes(plan)})};
     clf_prepare_and_run(plan->cpu, &job, plan->choice.prepares ? clf_winograd_transform_all : NULL,
                         plan, &r.tensors.w);
+    if (clf_winograd_has_statistics(plan))
+        clf_winograd_merge_moments(plan, r.moments);
     const int64_t *total = plan->total;
     return (double)repaired /
            ((double)(total[CLF_N] * total[CLF_O]) * (double)(total[CLF_G] * total[CLF_K]));

@@ -1,4 +1,4 @@
-/* Winograd's method (cpu/winograd/winograd.h), for plain layers and for those with a prologue. */
+/* Winograd's method (cpu/winograd/winograd.h), for plain layers and for fused ones. */
 #include "base/error.h"
 #include "core/dtype.h"
 #include "core/fused/fused.h"
@@ -63,9 +63,8 @@ static const char *offer_fused(const clf_device *device, const clf_problem *prob
                                clf_candidates *candidates) {
     const clf_conv_desc *conv = &problem->fused;
     clf_problem layer;
-    if (!clf_is_pointwise_fusion(conv) || conv->parts[0] || conv->padding ||
-        conv->statistics_groups)
-        return "adds only a scale, a shift and an activation other than Snake to a plain layer";
+    if (!clf_is_pointwise_fusion(conv) || conv->parts[0] || conv->padding)
+        return "takes no parts, other padding, upsampling, factor, image bias or Snake";
     if (clf_plain_problem(conv, &layer) != CLF_OK || clf_problem_sums_nothing(&layer))
         return "the sum is empty";
     if (!candidates->count || spares_memory(device, &layer))
@@ -81,7 +80,7 @@ static clf_status build_fused(clf_plan *plan) {
     return build_layer(plan, &layer, &plan->problem.fused);
 }
 
-static const float *table_of(const clf_plan *plan, const clf_operands *operands, clf_role role) {
+static float *table_of(const clf_plan *plan, const clf_operands *operands, clf_role role) {
     return clf_problem_uses(&plan->problem, role) ? clf_address(operands->tensor[role]) : NULL;
 }
 
@@ -89,6 +88,8 @@ static clf_status run_fused(const clf_plan *plan, const clf_operands *operands) 
     clf_winograd own = *(const clf_winograd *)plan->state;
     own.scale = table_of(plan, operands, CLF_SCALE);
     own.shift = table_of(plan, operands, CLF_SHIFT);
+    own.mean = table_of(plan, operands, CLF_MEAN);
+    own.inverse_deviation = table_of(plan, operands, CLF_INVERSE_DEVIATION);
     clf_nest_tensors tensors = clf_nest_tensors_of(&own.nest, &own.nest.problem, operands);
     clf_winograd_run(&own, &tensors, clf_address(operands->workspace));
     return CLF_OK;

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/arithmetic.h"
+#include "core/fused/fused.h"
 #include "core/solver.h"
 #include "cpu/device.h"
 #include "cpu/shared/parallel.h"
@@ -52,7 +53,7 @@ typedef struct clf_winograd_choice {
     /* With raw weights: transforms them all into the workspace first, not a panel at a time. */
     bool prepares;
     int scratch_kibibytes;      /* at most, for one thread */
-    const clf_conv_desc *fused; /* NULL, or a layer whose prologue is applied to staged input */
+    const clf_conv_desc *fused; /* NULL, or a layer with a prologue or statistics */
 } clf_winograd_choice;
 
 typedef struct clf_winograd {
@@ -76,8 +77,19 @@ typedef struct clf_winograd {
     clf_certificate certificate;
     int threads;
     double cycles;
-    const float *scale, *shift; /* of a prologue that has them, in a run's own copy */
+    /* In a run's own copy, where the fused layer has them. */
+    const float *scale, *shift;
+    float *mean, *inverse_deviation;
 } clf_winograd;
+
+/* It is applied to staged input. */
+static inline bool clf_winograd_has_prologue(const clf_winograd *plan) {
+    return plan->choice.fused && clf_has_prologue(plan->choice.fused);
+}
+
+static inline bool clf_winograd_has_statistics(const clf_winograd *plan) {
+    return plan->choice.fused && plan->choice.fused->statistics_groups;
+}
 
 /* The channels that are staged at once, when a tensor cannot be used in place. */
 enum { CLF_WINOGRAD_STAGED_LANES = 32 };
@@ -134,6 +146,16 @@ clf_prefetch clf_winograd_input_prefetch(const clf_winograd *plan, const clf_blo
                                          const void *x);
 void clf_winograd_write(const clf_winograd *plan, const clf_block *block, float *sums,
                         float *staged, clf_output output);
+
+/* statistics.c. It takes no interleaved tiles. */
+typedef struct clf_moments {
+    double count, mean, squares; /* of the deviations */
+} clf_moments;
+
+size_t clf_winograd_moment_bytes(const clf_winograd *plan);
+void clf_winograd_sum_outputs(const clf_winograd *plan, const clf_block *block, clf_output output,
+                              clf_moments *moments);
+void clf_winograd_merge_moments(const clf_winograd *plan, const clf_moments *moments);
 
 /* Those that a sum makes one after another. */
 static inline int64_t clf_winograd_additions(const clf_winograd *plan) {

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 PIXEL_NORMS = (Kind.UNIT_NORM, Kind.RMS_NORM)
 NORMS = (Kind.GROUP_NORM, Kind.BATCH_NORM, *PIXEL_NORMS)
+# Where the layers after a large norm gain more by channels last than a copy back costs.
+TURNS_FOR_NORMS = {"cuda"}
 _EPILOGUE = frozenset((Kind.ACTIVATION, Kind.ADD, Kind.SHIFT))
 
 
@@ -99,9 +101,13 @@ def _gains_by_turning(form: Form) -> bool:
 
 
 def leads_to_turn(path: Path) -> bool:
-    """Upsampling and large norms are much faster with channels last, and later layers gain too."""
-    prologue = path[-1].detail.prologue
-    return bool(prologue.upsamples or prologue.is_turned or path[0].next_norm)
+    """Upsampling is much faster into channels last, and later layers gain by that too."""
+    top, prologue = path[0], path[-1].detail.prologue
+    return bool(
+        prologue.upsamples
+        or prologue.is_turned
+        or (top.next_norm and top.form.device.type in TURNS_FOR_NORMS)
+    )
 
 
 def _result_words(path: Path, form: Form) -> tuple[str, dict[str, Form]]:

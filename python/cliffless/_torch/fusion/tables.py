@@ -14,9 +14,8 @@ from ..layouts import layout_text, type_text
 from .graph import Compute, Form, Node, Norm, is_stored_last
 from .launch import launch
 
-# From here on, the layer that makes a norm's input writes it with channels last, which is worth a
-# copy back, and sums its statistics.
-HELPED_NORM_BYTES = {"cuda": 32 << 20}
+# From here on, the layer that makes a norm's input also sums its statistics.
+SUMMED_NORM_BYTES = {"cpu": 16 << 20, "cuda": 32 << 20}
 
 
 def _from_input(norm: Norm, x: Tensor) -> Sequence[Tensor]:
@@ -51,7 +50,7 @@ def _from_statistics(norm: Norm, channels: int, mean: Tensor, inverse: Tensor) -
 def of_norm(norm: Norm, node: Node, dtype: torch.dtype, compute: Compute) -> Sequence[Tensor]:
     """Computes the norm's input. Gives nothing if a prologue in that type cannot read it."""
     device = node.form.device
-    is_large = node.form.nbytes >= HELPED_NORM_BYTES.get(device.type, inf)
+    is_large = node.form.nbytes >= SUMMED_NORM_BYTES.get(device.type, inf)
     node.next_norm = norm if is_large and devices.is_proven(device) else None
     x = compute(node, may_turn=True)
     statistics, node.statistics, node.next_norm = node.statistics, (), None

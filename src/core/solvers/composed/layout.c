@@ -8,8 +8,8 @@
 enum { BAND_UNIT = 64, FEWEST_ROWS = 4 };
 
 bool clf_needs_staging(const clf_conv_desc *conv, bool folds) {
-    return conv->flags & CLF_PROLOGUE_FLAGS || conv->input_activation || conv->parts[0] ||
-           conv->padding || (!folds && clf_is_upsampled(conv));
+    return clf_has_prologue(conv) || conv->parts[0] || conv->padding ||
+           (!folds && clf_is_upsampled(conv));
 }
 
 static void set_strides(clf_tensor_desc *tensor, int rank, const clf_view *view) {

@@ -47,9 +47,11 @@ typedef struct clf_strip {
     int64_t window_end;
     int64_t short_from; /* tiles from this position on meet a chunk that lacks some taps */
     float peak_penalty;
-    /* The output transform can end a simple epilogue. */
-    const float *bias;
+    /* The output transform can end an epilogue without alpha and beta: by `bounds` if it is simple.
+     */
+    const float *bias, *residual; /* the second lies as `spatial` does */
     clf_bounds bounds;
+    const clf_epilogue *epilogue; /* NULL if simple */
 } clf_strip;
 
 typedef void clf_strip_kernel(const clf_strip *strip);

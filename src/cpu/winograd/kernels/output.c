@@ -1,5 +1,6 @@
 /* Winograd's output transform, and the check of the sums that it takes. */
 #include "core/winograd.h"
+#include "cpu/shared/kernels/activation.h"
 #include "cpu/winograd/kernels/tile.h"
 
 INLINE vec_ints is_within_limit(int points, const clf_certificate *c, const float *from) {
@@ -58,13 +59,21 @@ APART void read_sums(const clf_strip *s, const float *from, square half) {
     WITH_POINTS(s->points[0], read_points, s, from, half);
 }
 
-INLINE void store_output(const clf_strip *s, float *to, vec value, int64_t lanes) {
-    vec_store_up_to(to, vec_clamp(value, vec_splat(s->bounds.low), vec_splat(s->bounds.high)),
+INLINE void store_output(bool is_simple, const clf_strip *s, float *to, vec value, int64_t lanes) {
+    if (!is_simple && s->residual) {
+        const float *residual = s->residual + (to - (float *)s->spatial);
+        value += s->epilogue->residual_scale * vec_load_up_to(residual, lanes);
+        __builtin_prefetch(residual + 2 * LINE_FLOATS);
+    }
+    vec_store_up_to(to,
+                    is_simple
+                        ? vec_clamp(value, vec_splat(s->bounds.low), vec_splat(s->bounds.high))
+                        : activate(s->epilogue, value),
                     lanes);
 }
 
-INLINE void write_row(int points, const clf_strip *s, const tile *t, int row, int64_t channel,
-                      const vec *folded) {
+INLINE void write_row(int points, bool is_simple, const clf_strip *s, const tile *t, int row,
+                      int64_t channel, const vec *folded) {
     int64_t lanes = s->channels - channel;
     vec bias = s->bias ? vec_load_up_to(s->bias + channel, lanes) : (vec){0};
     float *to = (float *)s->spatial + t->spatial + row * s->row_pitch + channel;
@@ -72,7 +81,7 @@ INLINE void write_row(int points, const clf_strip *s, const tile *t, int row, in
         if (j >= t->end_column)
             break;
         OPAQUE(to);
-        store_output(s, to, output_at(points, s->size[1], folded, j) + bias, lanes);
+        store_output(is_simple, s, to, output_at(points, s->size[1], folded, j) + bias, lanes);
         __builtin_prefetch(to + 2 * LINE_FLOATS, 1);
     }
 }
@@ -84,12 +93,12 @@ APART void write_repaired(const clf_strip *s, const tile *t, int64_t channel) {
         const float *from = t->transformed + (1 + i * s->points[1]) * s->point_pitch + channel;
         float *to = (float *)s->spatial + t->spatial + i * s->row_pitch + channel;
         for (int j = 0; j < t->end_column; j++)
-            store_output(s, to + j * s->spacing * s->pixel_pitch,
+            store_output(!s->epilogue, s, to + j * s->spacing * s->pixel_pitch,
                          vec_load(from + j * s->point_pitch) + bias, lanes);
     }
 }
 
-INLINE void write_tiles(int points, const clf_strip *s) {
+INLINE void write_tiles(int points, bool is_simple, const clf_strip *s) {
     tile t = first_tile(s);
     for (int64_t index = 0; index < s->tiles; index++, next_tile_of(s, &t)) {
         find_columns(s, &t, s->size[1]);
@@ -102,7 +111,7 @@ INLINE void write_tiles(int points, const clf_strip *s) {
             }
             if (s->points[0] == 1) {
                 load_folded(points, sums, s->point_pitch, value);
-                write_row(points, s, &t, 0, channel, value);
+                write_row(points, is_simple, s, &t, 0, channel, value);
                 continue;
             }
             square half;
@@ -110,7 +119,7 @@ INLINE void write_tiles(int points, const clf_strip *s) {
             for (int row = 0; row < s->end_row; row++) {
                 UNROLLED for (int j = 0; j < points; j++) { value[j] = half[row][j]; }
                 fold_pairs(points, value);
-                write_row(points, s, &t, row, channel, value);
+                write_row(points, is_simple, s, &t, row, channel, value);
             }
         }
     }
@@ -118,5 +127,8 @@ INLINE void write_tiles(int points, const clf_strip *s) {
 
 void CLF_KERNEL(transform_output)(const clf_strip *strip) {
     const clf_strip copy = *strip;
-    WITH_POINTS(copy.points[1], write_tiles, &copy);
+    if (copy.epilogue)
+        WITH_POINTS(copy.points[1], write_tiles, false, &copy);
+    else
+        WITH_POINTS(copy.points[1], write_tiles, true, &copy);
 }

@@ -57,8 +57,7 @@ clf_tc_load clf_fused_best_load(const clf_problem *problem, const clf_pass *pass
 }
 
 bool clf_fused_has_prologue(const clf_problem *problem) {
-    return problem->kind == CLF_KIND_FUSED &&
-           (problem->fused.flags & CLF_PROLOGUE_FLAGS || problem->fused.input_activation);
+    return problem->kind == CLF_KIND_FUSED && clf_has_prologue(&problem->fused);
 }
 
 /* The pass may have moved or merged axes, so their strides come from it. */
