@@ -110,12 +110,16 @@ double clf_share_of_taps(const clf_pass *pass, const clf_tc_tiling *t, int chann
     return share;
 }
 
+bool clf_lacks_taps(const clf_pass *pass) {
+    bool lacks = false;
+    for (int axis = 0; pass->phases.order.length && axis < CLF_AXES; axis++)
+        lacks |= share_of_whole_phases(&pass->phases, axis) < 1;
+    return lacks;
+}
+
 bool clf_multiplies_lacking_taps(const clf_pass *pass, const clf_tc_tiling *t, int channels,
                                  int splits) {
-    bool lacks_taps = false;
-    for (int axis = 0; pass->phases.order.length && axis < CLF_AXES; axis++)
-        lacks_taps |= share_of_whole_phases(&pass->phases, axis) < 1;
-    return lacks_taps && clf_share_of_taps(pass, t, channels, splits) == 1;
+    return clf_lacks_taps(pass) && clf_share_of_taps(pass, t, channels, splits) == 1;
 }
 
 bool clf_tiles_read_whole_taps(const clf_pass *pass, const clf_tc_tiling *t, int channels,

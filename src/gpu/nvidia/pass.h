@@ -15,6 +15,9 @@ typedef struct clf_pass {
 /* Returns why the problem has no such form, or NULL. */
 const char *clf_pass_of(const clf_problem *problem, clf_pass *pass);
 
+/* Whether some phases have fewer taps than others. */
+bool clf_lacks_taps(const clf_pass *pass);
+
 /* The share of the taps that tiles of this many channels multiply: under 1 if they can skip those
  * that their phases lack. */
 double clf_share_of_taps(const clf_pass *pass, const clf_tc_tiling *tiling, int channels,

@@ -28,13 +28,17 @@ static double tile_cycles(const halved_costs *c, const clf_halved_plan *plan) {
                 (plan->problem->fused.input_activation == CLF_SILU) * fused->halved_silu_unit;
     double loading = unit * (double)(t->slabs * clf_ceil_div(work->slots, 32));
     const clf_epilogue *e = &work->pass->forward.epilogue;
+    double absent = 1 - (double)work->pass->forward.out_channels / plan->at.filters;
     double finishing =
         (e->activation != 0) * c->activated_sum +
         (plan->merger.group_blocks > 0) * fused->summed_result +
-        e->residual * (plan->part.memory.staging_batch ? c->boxed_residual : c->residual);
+        e->residual * (plan->part.memory.staging_batch ? c->boxed_residual + absent * c->absent_residual : c->residual);
     return clf_overlapped(clf_overlapped(products * c->slowdown, loop), loading) +
            c->unhidden_loading * loading + c->tile +
-           sums * ((plan->part.memory.staging_batch ? c->boxed_sum : c->stored_sum) + finishing);
+           sums * ((plan->part.memory.staging_batch
+                        ? c->boxed_sum
+                        : c->stored_sum + (work->pass->phases.order.length > 0) * c->phase_sum) +
+                   finishing);
 }
 
 double clf_halved_least_seconds(const clf_gpu *gpu, const clf_pass *pass) {

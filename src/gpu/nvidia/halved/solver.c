@@ -59,8 +59,8 @@ static const char *offer(const clf_device *device, const clf_problem *p,
         obstacle = pass_of(p, &pass);
     if (obstacle)
         return obstacle;
-    if (pass.forward.groups > 1 || pass.phases.order.length)
-        return "takes one group, and backward-data only at stride 1";
+    if (pass.forward.groups > 1 || clf_lacks_taps(&pass))
+        return "takes one group, and backward-data only with a filter that its stride divides";
     if (clf_is_outdone(candidates, clf_halved_least_seconds(gpu, &pass)))
         return NULL;
     for (size_t i = 0; i < CLF_COUNT(tiles); i++)
@@ -70,12 +70,15 @@ static const char *offer(const clf_device *device, const clf_problem *p,
 }
 
 static clf_halving halving_of(const clf_halved_plan *plan) {
-    const clf_problem *p = &plan->work.pass->forward;
+    const clf_pass *pass = plan->work.pass;
+    const clf_problem *p = &pass->forward;
     return (clf_halving){plan->at,
                          {0},
                          clf_tc_strides_of(&p->x),
                          clf_tc_strides_of(&p->w),
                          clf_flat_order(p),
+                         pass->phases.order,
+                         {pass->phase_stride[0], pass->phase_stride[1], pass->phase_stride[2]},
                          (int32_t)p->batch,
                          (int32_t)p->in_channels,
                          {(int32_t)p->in[0], (int32_t)p->in[1], (int32_t)p->in[2]},
@@ -84,7 +87,7 @@ static clf_halving halving_of(const clf_halved_plan *plan) {
                          (int32_t)plan->part.tiles,
                          p->w.channel == 1 ? 1 : (int32_t)plan->work.tiling.taps,
                          p->w.channel == 1 ? (int32_t)p->in_channels : 1,
-                         clf_filters_are_runs(plan->work.pass)};
+                         clf_filters_are_runs(pass)};
 }
 
 /* Its slabs and weights are those of the same layer in float16. */

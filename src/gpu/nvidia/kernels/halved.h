@@ -55,7 +55,8 @@ typedef struct clf_halving {
     clf_halved_places at;
     clf_prologue prologue;
     clf_tc_strides x, w;
-    clf_tc_flat order; /* of a filter in memory */
+    clf_tc_flat order, phases; /* of a filter in memory, and of the filters if there are phases */
+    int64_t phase_stride[3];
     int32_t batch, channels, size[3], filters, taps, tiles;
     int32_t channel_step, tap_step; /* in that order */
     int32_t has_quads;              /* each filter is one run of aligned fours */

@@ -122,13 +122,21 @@ struct Filter {
     }
 };
 
+DEVICE int64_t filter_start(const clf_halving &p, int filter) {
+    if (!p.phases.length)
+        return filter * p.w.outer;
+    FlatIndex at = unflatten(p.phases, filter);
+    return at.channel * p.w.outer + at.tap[0] * p.phase_stride[0] + at.tap[1] * p.phase_stride[1] +
+           at.tap[2] * p.phase_stride[2];
+}
+
 // A block for each filter. Inputs under an empty tap may change no bit, so they must not get to
 // decide in which type a tile is multiplied.
 extern "C" __global__ __launch_bounds__(CLF_HALVED_FILTER_THREADS) void prepare_filters(
     const float *w, char *workspace, const __grid_constant__ clf_halving p) {
     await_previous_kernel();
     Filter filter{p};
-    int largest = largest_in_block(filter.load(w + blockIdx.x * p.w.outer));
+    int largest = largest_in_block(filter.load(w + filter_start(p, blockIdx.x)));
     float scale = scale_to(14, largest);
     bool has_empty_tap = filter.pack(workspace, scale);
     for (int channel = threadIdx.x; channel < p.at.channels; channel += blockDim.x)
