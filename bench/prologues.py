@@ -18,10 +18,11 @@ LAYERS = [
     "c128,55296,k128,f3,p1,pre-leaky=0.1",
     "c32,221184,k32,f11,p5,pre-leaky=0.1",
 ]
-JOINED_LAYERS = [
+GPU_LAYERS = [
     f"c128,9x160x256,k128,{NORMED},replicate,nhwc",
     "c192,256x256,k64,f3,p1,parts=64:32:32:32:32",
     "c192,6x120x208,k192,f3,p0x1x1,frames=2:4",
+    "c128,262144,k128,f7,d3,p9,pre-snake",
 ]
 SUMMED_LAYERS = [f"{each},stats=32" for each in LAYERS if "nhwc" in each]
 # The fused solvers, and the layers that they are timed on.
@@ -32,7 +33,7 @@ KERNELS = {
         [
             f"n4,{each},{math}"
             for math in ("bf16", "tf32")
-            for each in LAYERS + JOINED_LAYERS + SUMMED_LAYERS
+            for each in LAYERS + GPU_LAYERS + SUMMED_LAYERS
         ],
     ),
 }

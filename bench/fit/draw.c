@@ -127,7 +127,7 @@ static void draw_layer(drawing *d, int rank) {
 static void draw_fused(drawing *d, int rank) {
     draw_layer(d, rank);
     SAY_ONE_OF(d, ",scale,shift,pre-silu", ",scale,shift,pre-silu,replicate",
-               ",scale,shift,pre-relu", ",pre-leaky=0.1", ",reflect");
+               ",scale,shift,pre-relu", ",pre-leaky=0.1", ",pre-snake", ",reflect");
     SAY_ONE_OF(d, ",bias", ",bias,residual");
     SAY_ONE_OF(d, "", "", "", ",stats=8", ",stats=32");
 }

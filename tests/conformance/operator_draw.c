@@ -198,13 +198,13 @@ static void append_layer(clf_random *random, int rank, int64_t groups, char *tex
 
 /* A light one is what a kernel of its own may take. */
 static void append_fusion(clf_random *random, int rank, bool is_light, char *text) {
-    static const char *const before[] = {"pre-silu", "pre-relu", "pre-leaky=0.25",
-                                         "pre-silu", "pre-gelu", "pre-snake"};
+    static const char *const before[] = {"pre-silu", "pre-relu",  "pre-leaky=0.25",
+                                         "pre-silu", "pre-snake", "pre-gelu"};
     static const char *const after[] = {"relu", "silu", "leaky", "clamp=-0.5:6", "snake"};
     static const char *const flags[] = {"scale", "shift", "bias", "factor", "image-bias"};
     for (int i = 0; i < (int)CLF_COUNT(flags) - 2 * is_light; i++)
         maybe(random, 3, text, flags[i]);
-    maybe(random, 2, text, before[pick(random, 0, (int)CLF_COUNT(before) - 1 - 2 * is_light)]);
+    maybe(random, 2, text, before[pick(random, 0, (int)CLF_COUNT(before) - 1 - is_light)]);
     maybe(random, 3, text, after[pick(random, 0, (int)CLF_COUNT(after) - 1 - is_light)]);
     maybe(random, 3, text, one_in(random, 2) ? "replicate" : "reflect");
     maybe(random, 3, text, one_in(random, 4) ? "alpha=-2,beta=0.5" : "residual");

@@ -37,7 +37,7 @@ clf_conv_desc clf_plain_layer(const clf_conv_desc *conv);
 clf_status clf_plain_problem(const clf_conv_desc *conv, clf_problem *layer);
 
 /* Whether, beyond parts, padding and statistics, it adds to that layer only what a loader can do to
- * each element in passing: a scale, a shift, and an activation without tables. */
+ * each element in passing: a scale, a shift, and an activation. */
 bool clf_is_pointwise_fusion(const clf_conv_desc *conv);
 
 static inline int clf_part_count(const clf_conv_desc *conv) {

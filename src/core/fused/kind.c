@@ -24,8 +24,7 @@ clf_status clf_plain_problem(const clf_conv_desc *conv, clf_problem *layer) {
 
 bool clf_is_pointwise_fusion(const clf_conv_desc *conv) {
     return !(conv->flags & (CLF_CONV_FACTOR | CLF_CONV_IMAGE_BIAS)) &&
-           conv->input_activation != CLF_SNAKE && conv->activation != CLF_SNAKE &&
-           !clf_is_upsampled(conv);
+           conv->activation != CLF_SNAKE && !clf_is_upsampled(conv);
 }
 
 clf_status clf_fused_pose(const clf_conv_desc *conv, clf_problem *problem) {

@@ -63,7 +63,8 @@ static const char *offer_fused(const clf_device *device, const clf_problem *prob
                                clf_candidates *candidates) {
     const clf_conv_desc *conv = &problem->fused;
     clf_problem layer;
-    if (!clf_is_pointwise_fusion(conv) || conv->parts[0] || conv->padding)
+    if (!clf_is_pointwise_fusion(conv) || conv->parts[0] || conv->padding ||
+        conv->input_activation == CLF_SNAKE)
         return "takes no parts, other padding, upsampling, factor, image bias or Snake";
     if (clf_plain_problem(conv, &layer) != CLF_OK || clf_problem_sums_nothing(&layer))
         return "the sum is empty";

@@ -20,8 +20,11 @@ static bool parts_start_on(const clf_conv_desc *conv, int64_t channels) {
 static const char *why_not_input(const clf_conv_desc *conv) {
     if (conv->dtype == CLF_FLOAT32 && conv->math != CLF_MATH_TF32)
         return "takes float32 only in tf32 math";
-    if (!clf_is_pointwise_fusion(conv) || conv->input_activation == CLF_GELU)
-        return "takes no upsampling, factor, image bias or Snake, nor GELU first";
+    if (!clf_is_pointwise_fusion(conv))
+        return "takes no upsampling, factor or image bias, nor Snake last";
+    if (conv->input_activation == CLF_GELU ||
+        (conv->input_activation == CLF_SNAKE && conv->flags & CLF_PROLOGUE_FLAGS))
+        return "takes no GELU first, nor Snake after a scale or a shift";
     if (conv->in_channels / conv->groups * clf_dtype_size(conv->dtype) % 16 != 0)
         return "takes channels in runs of 16 bytes";
     if (conv->parts[0] && (conv->groups > 1 || !parts_start_on(conv, GATHERED)))
@@ -60,6 +63,11 @@ bool clf_fused_has_prologue(const clf_problem *problem) {
     return problem->kind == CLF_KIND_FUSED && clf_has_prologue(&problem->fused);
 }
 
+bool clf_fused_is_smooth(const clf_problem *problem) {
+    return problem->fused.input_activation == CLF_SILU ||
+           problem->fused.input_activation == CLF_SNAKE;
+}
+
 /* The pass may have moved or merged axes, so their strides come from it. */
 static clf_fused_part part_of(const clf_problem *problem, const clf_pass *pass, int number) {
     const clf_conv_desc *conv = &problem->fused;
@@ -83,7 +91,9 @@ clf_fused clf_fused_input_of(const clf_problem *problem, const clf_pass *pass) {
                    .prologue = {.exists = clf_fused_has_prologue(problem),
                                 .activation = conv->input_activation,
                                 .negative_slope = conv->input_negative_slope,
-                                .table_width = (int32_t)conv->in_channels}};
+                                .table_width = conv->flags & CLF_PROLOGUE_FLAGS
+                                                   ? (int32_t)conv->in_channels
+                                                   : 0}};
     k.joins_axis[CLF_AXES - conv->rank] = joins_frames(conv);
     for (int part = 0; part < k.part_count; part++)
         k.part[part] = part_of(problem, pass, part);
@@ -99,6 +109,10 @@ clf_prologue clf_aimed_prologue(const clf_problem *problem, const clf_operands *
                                 clf_prologue prologue) {
     prologue.scales = address_if_used(problem, operands, CLF_SCALE);
     prologue.shifts = address_if_used(problem, operands, CLF_SHIFT);
+    if (prologue.activation == CLF_SNAKE) {
+        prologue.scales = clf_address(operands->tensor[CLF_INPUT_SNAKE]);
+        prologue.shifts = prologue.scales + problem->fused.in_channels;
+    }
     return prologue;
 }
 

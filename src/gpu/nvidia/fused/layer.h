@@ -15,6 +15,9 @@ clf_tc_load clf_fused_best_load(const clf_problem *problem, const clf_pass *pass
 /* Whether slabs need more than loading. The problem may be of any kind. */
 bool clf_fused_has_prologue(const clf_problem *problem);
 
+/* Whether its activation needs the special function units. */
+bool clf_fused_is_smooth(const clf_problem *problem);
+
 /* All but `forward`, the partials and the pointers. */
 clf_fused clf_fused_input_of(const clf_problem *problem, const clf_pass *pass);
 

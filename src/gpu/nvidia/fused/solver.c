@@ -30,12 +30,13 @@ static clf_forward_work work_of(const clf_device *device, const clf_problem *pro
                                 const clf_pass *pass, clf_tc_load load) {
     const clf_fused_costs *c = clf_fused_costs_of(device);
     bool has_prologue = clf_fused_has_prologue(problem), gathers = load == CLF_TC_GATHER;
-    bool has_silu = problem->fused.input_activation == CLF_SILU;
+    bool is_smooth = clf_fused_is_smooth(problem);
     double wait = gathers               ? c->gathered_wait
                   : load == CLF_TC_COPY ? c->copied_wait
                                         : c->mapped_wait;
-    wait += has_prologue * c->prologue_wait + has_silu * c->silu_wait;
-    double unit = has_prologue * (c->unit + gathers * c->gathered_unit) + has_silu * c->silu_unit;
+    wait += has_prologue * c->prologue_wait + is_smooth * c->smooth_wait;
+    double unit =
+        has_prologue * (c->unit + gathers * c->gathered_unit) + is_smooth * c->smooth_unit;
     bool is_wide = problem->dtype == CLF_FLOAT32;
     return (clf_forward_work){clf_gpu_of(device),
                               pass,

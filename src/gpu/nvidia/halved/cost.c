@@ -24,15 +24,15 @@ static double tile_cycles(const halved_costs *c, const clf_halved_plan *plan) {
                       : c->copied_unit;
     const clf_fused_costs *fused = clf_fused_costs_of(&work->gpu->device);
     if (clf_fused_has_prologue(plan->problem))
-        unit += fused->halved_unit +
-                (plan->problem->fused.input_activation == CLF_SILU) * fused->halved_silu_unit;
+        unit += fused->halved_unit + clf_fused_is_smooth(plan->problem) * fused->halved_smooth_unit;
     double loading = unit * (double)(t->slabs * clf_ceil_div(work->slots, 32));
     const clf_epilogue *e = &work->pass->forward.epilogue;
     double absent = 1 - (double)work->pass->forward.out_channels / plan->at.filters;
-    double finishing =
-        (e->activation != 0) * c->activated_sum +
-        (plan->merger.group_blocks > 0) * fused->summed_result +
-        e->residual * (plan->part.memory.staging_batch ? c->boxed_residual + absent * c->absent_residual : c->residual);
+    double finishing = (e->activation != 0) * c->activated_sum +
+                       (plan->merger.group_blocks > 0) * fused->summed_result +
+                       e->residual * (plan->part.memory.staging_batch
+                                          ? c->boxed_residual + absent * c->absent_residual
+                                          : c->residual);
     return clf_overlapped(clf_overlapped(products * c->slowdown, loop), loading) +
            c->unhidden_loading * loading + c->tile +
            sums * ((plan->part.memory.staging_batch

@@ -1,6 +1,7 @@
 #include "gpu/nvidia/halved/plan.h"
 
 #include "base/arithmetic.h"
+#include "core/fused/fused.h"
 #include "gpu/nvidia/cost.h"
 #include "gpu/nvidia/fused/layer.h"
 
@@ -68,10 +69,10 @@ bool clf_halved_plan_of(const clf_gpu *gpu, const clf_problem *problem, const cl
     clf_config forward = clf_halved_forward_config(pass, config);
     clf_forward_part parts[CLF_FORWARD_MOST_PARTS];
     clf_forward_tile(&plan->work, &forward);
+    bool has_tables = problem->kind == CLF_KIND_FUSED && problem->fused.flags & CLF_PROLOGUE_FLAGS;
     bool spans_images = p->batch > 1 && plan->work.tiling.positions / p->batch %
                                             config->value[CLF_HALVED_POSITIONS];
-    if ((spans_images && clf_fused_has_prologue(problem)) ||
-        !clf_forward_parts_of(&plan->work, &forward, parts))
+    if ((spans_images && has_tables) || !clf_forward_parts_of(&plan->work, &forward, parts))
         return false;
     plan->part = *parts;
     return place_parts(plan);

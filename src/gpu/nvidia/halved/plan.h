@@ -21,8 +21,8 @@ typedef struct clf_halved_plan {
 /* The forward kernel's configuration with the same values. */
 clf_config clf_halved_forward_config(const clf_pass *pass, const clf_config *config);
 
-/* False if it needs too much shared memory or workspace, if its sums are too long, or if a
- * prologue's tiles span images. */
+/* False if it needs too much shared memory or workspace, if its sums are too long, or if tiles
+ * with a scale or a shift span images. */
 bool clf_halved_plan_of(const clf_gpu *gpu, const clf_problem *problem, const clf_pass *pass,
                         const clf_config *config, clf_halved_plan *plan);
 

@@ -27,11 +27,12 @@ typedef struct clf_fused_part {
     int32_t start; /* its first channel or frame */
 } clf_fused_part;
 
+/* Snake comes alone, with its frequencies as the scales and its amplitudes as the shifts. */
 typedef struct clf_prologue {
     const float *scales, *shifts; /* either may be NULL */
     int32_t exists, activation;
     float negative_slope;
-    int32_t table_width; /* the channels of all groups */
+    int32_t table_width; /* the channels of all groups, or 0 if the images share the tables */
 } clf_prologue;
 
 typedef struct clf_fused {

@@ -14,7 +14,7 @@
  * and a last launch does those tiles in TF32.
  *
  * Built with FUSED, the kernels also have the prologue and the statistics of fused.h, and x is then
- * the prologue's result. No tile may span two images. */
+ * the prologue's result. A tile may span images only if they share their tables. */
 #pragma once
 
 #include "gpu/nvidia/kernels/fused.h"

@@ -32,17 +32,17 @@ struct Halving {
     const float4 *lines; // its scales and shifts, from these channels on
 
     // The values are fours of channels, whose scales and shifts lie `Step` apart from `own` on.
-    template <int Step> DEVICE void apply_prologue(Values &v, const float4 *own) const {
+    template <int Step> DEVICE void make_inputs(Values &v, const float4 *own) const {
         float inputs[CHECKED];
 #pragma unroll
-        for (int i = 0; i < CHECKED; i += 4) {
+        for (int i = 0; i < CHECKED; i++)
+            inputs[i] = __uint_as_float(v[i]);
+        apply_prologue(prologue, inputs, [&](int i) {
             float4 scale = __ldg(own + i / 4 * Step), shift = __ldg(own + i / 4 * Step + 1);
-            inputs[i] = __uint_as_float(v[i]) * scale.x + shift.x;
-            inputs[i + 1] = __uint_as_float(v[i + 1]) * scale.y + shift.y;
-            inputs[i + 2] = __uint_as_float(v[i + 2]) * scale.z + shift.z;
-            inputs[i + 3] = __uint_as_float(v[i + 3]) * scale.w + shift.w;
-        }
-        activate_inputs(prologue, inputs);
+            const float2 four[] = {
+                {scale.x, shift.x}, {scale.y, shift.y}, {scale.z, shift.z}, {scale.w, shift.w}};
+            return four[i % 4];
+        });
 #pragma unroll
         for (int i = 0; i < CHECKED; i++)
             v[i] = __float_as_uint(inputs[i]);
@@ -69,7 +69,7 @@ struct Halving {
         Values v;
         gather_channels<Element<CLF_TC_TF32>>(source, stride, channels, true, v);
         if (FUSED && prologue.exists)
-            apply_prologue<2>(v, lines);
+            make_inputs<2>(v, lines);
         uint32_t any_bits = 0;
 #pragma unroll
         for (uint32_t bits : v)
@@ -93,7 +93,7 @@ struct Halving {
         Values v;
         gather_channels<Element<CLF_TC_TF32>>(source, stride, channels, present, v);
         if (FUSED && prologue.exists)
-            apply_prologue<2>(v, lines);
+            make_inputs<2>(v, lines);
         await_room();
         uint32_t lane = fresh_lane_index(), first = to + swizzled(lane, chunk), rough = 0;
         auto pair = [&](int i) { return kept_if(present, pair_of(v, i)); };
@@ -139,7 +139,7 @@ struct Halving {
             v[4 * i] = four.x, v[4 * i + 1] = four.y, v[4 * i + 2] = four.z, v[4 * i + 3] = four.w;
         }
         if (FUSED && prologue.exists)
-            apply_prologue<0>(v, lines + 2 * own);
+            make_inputs<0>(v, lines + 2 * own);
         uint32_t are_present = FUSED ? __ballot_sync(ALL_LANES, present) >> first_slot : 0;
         await_room();
         uint2 floor = shared_value<uint2>(rough_floors + 8 * own);

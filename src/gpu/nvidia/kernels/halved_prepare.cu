@@ -169,7 +169,7 @@ DEVICE void gather_floors(const clf_halving &p, char *workspace) {
 // The scale and the shift. Channels past the last stay zero.
 DEVICE float2 line_of(const clf_halving &p, int image, int channel) {
     const clf_prologue &given = p.prologue;
-    int entry = image * p.channels + channel;
+    int entry = image * given.table_width + channel;
     if (channel >= p.channels)
         return {0, 0};
     return {given.scales ? given.scales[entry] : 1, given.shifts ? given.shifts[entry] : 0};
@@ -191,9 +191,8 @@ struct Sample {
     int image, channel;
 
     DEVICE int size(const clf_halving &p) const {
-        float2 line = line_of(p, image, channel);
-        float value[] = {*address * line.x + line.y};
-        activate_inputs(p.prologue, value);
+        float value[] = {*address};
+        apply_prologue(p.prologue, value, [&](int) { return line_of(p, image, channel); });
         return size_bits(value[0]);
     }
 };

@@ -5,8 +5,22 @@
 #include "gpu/nvidia/kernels/element.cuh"
 #include "gpu/nvidia/kernels/fused.h"
 
-// The loading warps are bound by their instructions, and this SiLU has the fewest.
-template <int Count> DEVICE void activate_inputs(const clf_prologue &prologue, float (&v)[Count]) {
+// `line(i)` gives the two numbers of value i's channel. The loading warps are bound by their
+// instructions, and this SiLU has the fewest.
+template <int Count, typename Line>
+DEVICE void apply_prologue(const clf_prologue &prologue, float (&v)[Count], Line line) {
+    if (prologue.activation == CLF_SNAKE) {
+#pragma unroll
+        for (int i = 0; i < Count; i++) {
+            float angle = v[i] * line(i).x,
+                  sine = fabsf(angle) < 0x1p-10F ? angle : quick_sine(angle);
+            v[i] += line(i).y * sine * sine;
+        }
+        return;
+    }
+#pragma unroll
+    for (int i = 0; i < Count; i++)
+        v[i] = v[i] * line(i).x + line(i).y;
     if (prologue.activation == CLF_SILU) {
 #pragma unroll
         for (float &x : v)
@@ -49,9 +63,8 @@ template <typename E> struct SlabPrologue {
         Values v;
 #pragma unroll
         for (int i = 0; i < E::per_chunk; i++)
-            v[i] =
-                E::widen(E::wide ? words[i % 4] : words[i / 2] >> i % 2 * 16) * scale[i] + shift[i];
-        activate_inputs(k.prologue, v);
+            v[i] = E::widen(E::wide ? words[i % 4] : words[i / 2] >> i % 2 * 16);
+        apply_prologue(k.prologue, v, [&](int i) { return float2{scale[i], shift[i]}; });
         return make_uint4(word_of(v, 0), word_of(v, 1), word_of(v, 2), word_of(v, 3));
     }
 

@@ -88,6 +88,12 @@ DEVICE float quick_reciprocal(float x) {
     return x;
 }
 
+// Good to 2^-21, beside what rounding x costs.
+DEVICE float quick_sine(float x) {
+    asm("sin.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
 DEVICE void load_matrices(uint32_t address, uint32_t (&m)[4]) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(m[0]), "=r"(m[1]), "=r"(m[2]), "=r"(m[3])

@@ -33,6 +33,7 @@ template <typename T> void store_global(char *to, T value) { *reinterpret_cast<T
 DEVICE void prefetch_line(const void *) {}
 DEVICE float quick_power_of_2(float x) { return x < -126 ? 0 : std::exp2(x); }
 DEVICE float quick_reciprocal(float x) { return 1 / x; }
+DEVICE float quick_sine(float x) { return std::sin(x) + 0x1p-21F; }
 
 DEVICE void load_matrices(uint32_t address, uint32_t (&m)[4]) {
     emulator::Offers rows = emulator::exchange(&shared_value<uint4>(address).x, 4);
