@@ -30,6 +30,7 @@ _has_cuda = function("clf_python_has_cuda", c_int)
 _open = function("clf_python_open", c_int, c_char_p, c_int, c_void_p, c_void_p)
 _model = function("clf_python_model", c_char_p, c_void_p)
 _architecture = function("clf_python_architecture", c_char_p, c_void_p)
+_bytes_per_second = function("clf_python_bytes_per_second", c_double, c_void_p)
 _synchronize = function("clf_device_synchronize", c_int, c_void_p, c_void_p)
 _format = function("clf_python_format", c_int, c_char_p, c_char_p, c_size_t)
 _output_size = function("clf_python_output_size", c_int, c_char_p, c_void_p)
@@ -96,6 +97,7 @@ class Device:
         check(_open(name.encode(), threads, torch_parallel_for, byref(self.handle)))
         self.model: str = _model(self.handle).decode()
         self.architecture: str = _architecture(self.handle).decode()
+        self.bytes_per_second: float = _bytes_per_second(self.handle)
         self.description = f"{self.model}/{self.architecture}/{threads}"
 
     def synchronize(self, stream: int | None = None) -> None:

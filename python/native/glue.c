@@ -52,6 +52,10 @@ const char *clf_python_architecture(const clf_device *device) {
     return device_info(device).architecture;
 }
 
+double clf_python_bytes_per_second(const clf_device *device) {
+    return device_info(device).bytes_per_second;
+}
+
 clf_status clf_python_format(const char *problem, char *text, size_t capacity) {
     return clf_op_format(&(clf_op){sizeof(clf_op), .text = problem}, text, capacity);
 }

@@ -11,6 +11,7 @@ CLF_API clf_status clf_python_open(const char *name, int32_t threads, void *torc
                                    clf_device **device);
 CLF_API const char *clf_python_model(const clf_device *device);
 CLF_API const char *clf_python_architecture(const clf_device *device);
+CLF_API double clf_python_bytes_per_second(const clf_device *device);
 
 CLF_API clf_status clf_python_format(const char *problem, char *text, size_t capacity);
 CLF_API clf_status clf_python_output_size(const char *problem, int64_t output[CLF_MAX_RANK]);

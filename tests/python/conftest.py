@@ -31,4 +31,4 @@ def clean_start():
 @pytest.fixture
 def fusing_all_sizes(monkeypatch):
     monkeypatch.setattr("cliffless._torch.fusion.defer.admit.SMALLEST", {"cpu": 0, "cuda": 0})
-    monkeypatch.setattr("cliffless._torch.fusion.entry._repays", lambda *_: True)
+    monkeypatch.setattr("cliffless._torch.fusion.payoff.repays", lambda *_: True)

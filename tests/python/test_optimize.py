@@ -2,6 +2,7 @@
 
 import copy
 import io
+import itertools
 import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,8 @@ import cliffless
 import pytest
 import torch
 from cliffless._torch import ledger
-from cliffless._torch.fusion import epilogue, graph, launch, prologue, tables
+from cliffless._torch.fusion import epilogue, graph, launch, prologue, scope, tables
+from cliffless._torch.fusion.defer import admit
 from helpers import error_of, needs_gpu, needs_torchscript, on_each_device
 from torch import nn
 from torch.nn import functional
@@ -485,6 +487,23 @@ def test_report_says_what_was_fused_and_why_not():
     cliffless.report(text := io.StringIO())
     assert "1 times fused: conv2d, relu\n" in text.getvalue()
     assert "1 times not fused: pad: its padding is circular\n" in text.getvalue()
+
+
+@on_each_device
+@pytest.mark.parametrize(
+    ("pace", "find", "stops"),
+    [(1e-12, "estimate", False), (1.0, "estimate", True), (1e-12, "reproducible", True)],
+)
+def test_the_hosts_speed_decides_whether_watching_stops(device, pace, find, stops, monkeypatch):
+    monkeypatch.undo()
+    monkeypatch.setitem(admit.SMALLEST, device, 0)
+    monkeypatch.setenv("CLIFFLESS_FIND", find)
+    monkeypatch.setattr(scope, "perf_counter", itertools.count(0, pace).__next__)
+    model, x, expected = decoder_and_result(device)
+    cliffless.optimize(model)
+    for _ in range(3):
+        assert error_of(model(x), expected) < 1e-5
+    assert any("longer than fusing" in each for each in cliffless.stats()["unfused"]) == stops
 
 
 def test_small_calls_stop_being_watched(monkeypatch):

@@ -102,7 +102,7 @@ class Call:
             if knows_flags
             else torch.are_deterministic_algorithms_enabled()
         )
-        if deterministic or os.environ.get("CLIFFLESS_FIND") == "reproducible":
+        if is_reproducible(deterministic):
             return Find.REPRODUCIBLE
         if devices.is_capturing(self.place):
             return Find.ESTIMATE
@@ -114,6 +114,11 @@ class Call:
     def is_aligned(self, index: int, alignment: int = 0) -> bool:
         """By default to its elements. Those mapped from a file can start at any byte."""
         return not _missed_address(index) % (alignment or self.arguments[index].element_size())
+
+
+def is_reproducible(is_deterministic: bool) -> bool:
+    """Whether no timing may decide how a result is computed."""
+    return is_deterministic or os.environ.get("CLIFFLESS_FIND") == "reproducible"
 
 
 def without_digest(key: bytes) -> bytes:

@@ -13,14 +13,11 @@ from torch.nn.modules import module as modules
 
 from .. import ledger, routing
 from ..binding import internals
+from . import payoff
 from .scope import Scope
 
 Model = TypeVar("Model", bound=nn.Module)
 
-# Rough rates, which only decide whether a call repays the scope: the host's seconds for a call
-# without it, for one under it and for deferring one; then bytes and operations a second.
-_PLAIN_CALL, _SEEN_CALL, _DEFERRED_CALL = 8e-6, 4e-6, 50e-6
-_CORE_BYTES, _GPU_BYTES, _GPU_FLOPS = 2e10, 2e12, 5e14
 _TRIALS = 2
 _MOST_SIGNATURES = 256
 _REPAYS = -1
@@ -56,14 +53,6 @@ def _is_watched() -> bool:
         or internals._get_tracing_state()
         or torch.autograd.forward_ad._current_level >= 0
     )
-
-
-def _repays(scope: Scope, tally: ledger.Tally, on_gpu: bool) -> bool:
-    overhead = scope.calls * _SEEN_CALL + scope.deferred * _DEFERRED_CALL
-    if not on_gpu:
-        return tally.spared_bytes / (_CORE_BYTES * min(torch.get_num_threads(), 8)) > overhead
-    unfused = tally.flops / _GPU_FLOPS + tally.spared_bytes / _GPU_BYTES
-    return bool(tally.spared_bytes) and scope.calls * _PLAIN_CALL + overhead < unfused
 
 
 class Entry:
@@ -150,9 +139,7 @@ class Entry:
                 ledger.thread.tally = outer
             if len(self.failures) >= _MOST_SIGNATURES:
                 self.failures.clear()
-            repays = failures == _REPAYS or _repays(
-                scope, tally, any(each.is_cuda for each in tensors)
-            )
+            repays = failures == _REPAYS or payoff.repays(scope, tally)
             self.failures[signature] = _REPAYS if repays else failures + 1
             return result
 

@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from time import perf_counter
 from typing import Any
 
 import torch
@@ -74,11 +75,12 @@ class Scope(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self.is_suspended = False
-        self.calls = self.deferred = 0
+        self.calls = 0
+        self.paces: list[float] = []  # the seconds that each stand-in took to make
         self._pending: list[weakref.ref[Tensor]] = []
         self._layer: Callable[[], Node | None] = type(None)
         self._stream: torch.cuda.Stream | None = None  # of all that is pending on a GPU
-        self._device: torch.device | None = None  # and that stream's
+        self.gpu: torch.device | None = None  # and that stream's
         self._late: dict[torch.cuda.Stream, torch.cuda.Event] = {}
 
     def __torch_function__(
@@ -137,15 +139,16 @@ class Scope(TorchFunctionMode):
             return None
         if type(first) is Pending and (is_in_place or node is first.node):
             return self._replace(first, node)
-        self.deferred += 1
         if node.kind is Kind.CONVOLUTION:
             self._finish_layer()
             self._layer = weakref.ref(node)
-        if (device := node.form.device) != self._device and device.type == "cuda":
+        if (device := node.form.device) != self.gpu and device.type == "cuda":
             self._change_stream(device)
-        if not self.deferred % 8:
+        if len(self.paces) % 8 == 7:
             self._pending = [each for each in self._pending if type(each()) is Pending]
+        start = perf_counter()
         pending = Pending.of(node, self.before_write)
+        self.paces.append(perf_counter() - start)
         self._pending.append(weakref.ref(pending))
         return pending
 
@@ -174,7 +177,7 @@ class Scope(TorchFunctionMode):
     def _change_stream(self, device: torch.device) -> None:
         """What is pending runs where it was called. The program took it to be queued long ago, and
         may have made other streams wait for it in vain, so they wait again."""
-        old, self._stream, self._device = self._stream, torch.cuda.current_stream(device), device
+        old, self._stream, self.gpu = self._stream, torch.cuda.current_stream(device), device
         if old and (late := [each for each in self._waiting() if not each.node.is_ready()]):
             with torch.cuda.stream(old):
                 for each in late:

@@ -94,7 +94,8 @@ def _layer(
         raise Unfusable("on this GPU, the plain convolution is left to PyTorch")
     before = prologue.match(x, list(padding), transposed, compute)
     text = f"{_text(before.size, filters, tuple(before.padding), geometry)},{math}{before.words}"
-    ledger.thread.tally.flops += 2 * prod(form.shape) * w.numel() // form.shape[1]
+    batch, _, *size = x.form.shape if transposed else form.shape
+    ledger.thread.tally.flops += 2 * batch * prod(size) * w.numel()
 
     def replay(value: Tensor) -> Tensor:
         return torch._convolution(value, w, bias, *geometry, *flags)
