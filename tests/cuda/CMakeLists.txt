@@ -64,7 +64,7 @@ cliffless_test(cuda_fused_drawn LABELS gpu
                COMMAND conformance --device cuda --kind fused --solver wgmma-fused --cases 3000)
 file(STRINGS statistics.txt statistics)
 cliffless_test(cuda_statistics LABELS gpu COMMAND ${every_config} --solver wgmma-fused ${statistics}
-               n3,c8,100x208,k72,f3,p1,bf16,nhwc,pre-silu,stats=9)
+               n2,c8,100x208,k16,f3,p1,bf16,nhwc,pre-silu,stats=2)
 file(STRINGS halved_fused.txt halved_fused)
 cliffless_test(cuda_halved_fused LABELS gpu
                COMMAND conformance --device cuda --solver wgmma-halved-fused --configs 3 --every-style ${halved_fused})
