@@ -30,5 +30,6 @@ def clean_start():
 
 @pytest.fixture
 def fusing_all_sizes(monkeypatch):
-    monkeypatch.setattr("cliffless._torch.fusion.defer.admit.SMALLEST", {"cpu": 0, "cuda": 0})
+    for name in ("FEWEST_CPU_ELEMENTS", "SHORTEST_GPU_READ"):
+        monkeypatch.setattr(f"cliffless._torch.fusion.defer.admit.{name}", 0)
     monkeypatch.setattr("cliffless._torch.fusion.payoff.repays", lambda *_: True)

@@ -496,7 +496,7 @@ def test_report_says_what_was_fused_and_why_not():
 )
 def test_the_hosts_speed_decides_whether_watching_stops(device, pace, find, stops, monkeypatch):
     monkeypatch.undo()
-    monkeypatch.setitem(admit.SMALLEST, device, 0)
+    monkeypatch.setattr(admit, "is_large", lambda *_: True)
     monkeypatch.setenv("CLIFFLESS_FIND", find)
     monkeypatch.setattr(scope, "perf_counter", itertools.count(0, pace).__next__)
     model, x, expected = decoder_and_result(device)

@@ -20,7 +20,7 @@ def _has_wide_rows(x: Tensor) -> bool:
 def clone(x: Tensor, **options: object) -> Tensor | None:
     """Takes 16 bytes as one element, where the rows allow it."""
     is_plain = type(x) is Tensor and x.layout == torch.strided and not (x.is_nested or x.is_neg())
-    is_large = is_plain and x.is_cuda and x.numel() >= admit.SMALLEST["cuda"]
+    is_large = is_plain and x.is_cuda and admit.is_large(x)
     if (
         options
         or not is_large

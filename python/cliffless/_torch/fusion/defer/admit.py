@@ -4,26 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from math import inf
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from ... import devices
 from ...layouts import FLOAT_TYPES, dense_strides, is_suggested_last, layout_of
 from ..graph import Form, Node, Sizes, Unfusable, is_dense, is_stored_last
 from ..run import Pending, compute
 
 Handlers = dict[Any, Callable[..., Node]]
 
-# Below so many elements, deferring a call takes longer than fusing it saves.
-SMALLEST = {"cpu": 1 << 17, "cuda": 1 << 21}
+# On smaller tensors, deferring a call takes the host longer than fusing it saves the device.
+FEWEST_CPU_ELEMENTS = 1 << 17
+SHORTEST_GPU_READ = 6e-6  # seconds, at the ceiling of its memory
 MOST_NODES = 48  # that one tensor waits on
 _PLAIN = (Tensor, nn.Parameter)
 
 
-def source(x: object, growth: float = 1) -> Node:
+def is_large(x: Tensor, growth: float = 1) -> bool:
     """`growth` is the result's size over the input's."""
+    if x.is_cuda and (gpu := devices.gpu(x.get_device())):
+        return x.nbytes * growth >= SHORTEST_GPU_READ * gpu.bytes_per_second
+    return x.is_cpu and x.numel() * growth >= FEWEST_CPU_ELEMENTS
+
+
+def source(x: object, growth: float = 1) -> Node:
     if type(x) is Pending:
         if x.node.size >= MOST_NODES:
             x.node.size = len(x.node.graph())
@@ -34,7 +41,7 @@ def source(x: object, growth: float = 1) -> Node:
         raise Unfusable("a tensor is of a special kind" if isinstance(x, Tensor) else "")
     if x.is_nested or not 3 <= x.dim() <= 5 or x.dtype not in FLOAT_TYPES or not x.numel():
         raise Unfusable
-    if x.numel() * growth < SMALLEST.get(x.device.type, inf):
+    if not is_large(x, growth):
         raise Unfusable("the tensors are too small to gain")
     return Node.of(x)
 
