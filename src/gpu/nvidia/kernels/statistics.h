@@ -15,8 +15,8 @@ typedef struct clf_partials {
     float *moments; /* [image][part][cell][2], or NULL if no statistics are wanted */
     float share;    /* of one value in a cell of a part */
     int32_t cells, cell_log2;
-    uint32_t
-        cell_starts; /* the bits that the first pair of a cell may have, as 0 to 3 of an octet */
+    /* An octet has four pairs of channels. These bits of a pair's number give its cell's first. */
+    uint32_t cell_starts;
 } clf_partials;
 
 /* Runs are [image][run][cell], each the sum of its values and that of their squares. Doubles keep
