@@ -50,6 +50,12 @@ typedef struct clf_operands {
     float momentum; /* of a batch norm's running statistics */
 } clf_operands;
 
+/* None for a role that the problem lacks, whatever the caller left there. */
+static inline clf_buffer clf_used_operand(const clf_problem *problem, const clf_operands *operands,
+                                          clf_role role) {
+    return clf_problem_uses(problem, role) ? operands->tensor[role] : (clf_buffer){0};
+}
+
 enum { CLF_WORKSPACE_ALIGNMENT = 128 };
 
 /* The problems that a solver was written for. It is asked about no others, so a new type or feature

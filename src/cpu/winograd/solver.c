@@ -81,16 +81,13 @@ static clf_status build_fused(clf_plan *plan) {
     return build_layer(plan, &layer, &plan->problem.fused);
 }
 
-static float *table_of(const clf_plan *plan, const clf_operands *operands, clf_role role) {
-    return clf_problem_uses(&plan->problem, role) ? clf_address(operands->tensor[role]) : NULL;
-}
-
 static clf_status run_fused(const clf_plan *plan, const clf_operands *operands) {
     clf_winograd own = *(const clf_winograd *)plan->state;
-    own.scale = table_of(plan, operands, CLF_SCALE);
-    own.shift = table_of(plan, operands, CLF_SHIFT);
-    own.mean = table_of(plan, operands, CLF_MEAN);
-    own.inverse_deviation = table_of(plan, operands, CLF_INVERSE_DEVIATION);
+    own.scale = clf_address(clf_used_operand(&plan->problem, operands, CLF_SCALE));
+    own.shift = clf_address(clf_used_operand(&plan->problem, operands, CLF_SHIFT));
+    own.mean = clf_address(clf_used_operand(&plan->problem, operands, CLF_MEAN));
+    own.inverse_deviation =
+        clf_address(clf_used_operand(&plan->problem, operands, CLF_INVERSE_DEVIATION));
     clf_nest_tensors tensors = clf_nest_tensors_of(&own.nest, &own.nest.problem, operands);
     clf_winograd_run(&own, &tensors, clf_address(operands->workspace));
     return CLF_OK;

@@ -152,7 +152,8 @@ static void cut(clf_composition *c) {
     c->band = clf_min(clf_round_up(clf_ceil_div(c->outputs, bands), unit), c->outputs);
 }
 
-/* Only what the child leaves to be done may keep it from a fused kernel. */
+/* Gives the child the prologue. False if no fused kernel could take that, or nothing would be left.
+ */
 static bool delegate(clf_composition *c) {
     const clf_conv_desc *conv = &c->problem->fused;
     clf_conv_desc child = *conv;

@@ -167,10 +167,6 @@ static void destroy(clf_plan *plan) {
     clf_plan_release(self->statistics);
 }
 
-static clf_buffer if_used(const clf_plan *plan, const clf_operands *operands, clf_role role) {
-    return clf_problem_uses(&plan->problem, role) ? operands->tensor[role] : (clf_buffer){0};
-}
-
 static clf_status stage_piece(const clf_plan *plan, const clf_operands *operands, clf_piece piece) {
     const state *self = plan->state;
     for (int part = 0; part < clf_part_count(&plan->problem.fused); part++) {
@@ -178,9 +174,12 @@ static clf_status stage_piece(const clf_plan *plan, const clf_operands *operands
         if (!clf_input_pass(&self->composition, piece, part, &pass))
             continue;
         clf_buffer buffers[CLF_STAGED_BUFFERS] = {
-            operands->tensor[clf_part_role(part)], operands->workspace,
-            if_used(plan, operands, CLF_SCALE),    if_used(plan, operands, CLF_SHIFT),
-            if_used(plan, operands, CLF_FACTOR),   if_used(plan, operands, CLF_INPUT_SNAKE)};
+            operands->tensor[clf_part_role(part)],
+            operands->workspace,
+            clf_used_operand(&plan->problem, operands, CLF_SCALE),
+            clf_used_operand(&plan->problem, operands, CLF_SHIFT),
+            clf_used_operand(&plan->problem, operands, CLF_FACTOR),
+            clf_used_operand(&plan->problem, operands, CLF_INPUT_SNAKE)};
         for (int i = 0; i < CLF_STAGED_BUFFERS; i++)
             buffers[i].offset += buffers[i].base ? pass.offset[i] : 0;
         CLF_TRY(plan->device->stager->stage(plan->device, &self->kernels, &pass.staging, buffers,
@@ -220,9 +219,9 @@ static clf_status finish(const clf_plan *plan, const clf_operands *operands) {
     const state *self = plan->state;
     clf_staging pass = clf_finishing_pass(&plan->problem);
     const clf_buffer buffers[CLF_STAGED_BUFFERS] = {
-        operands->tensor[CLF_Y],
-        operands->tensor[CLF_Y], [CLF_STAGED_SHIFT] = if_used(plan, operands, CLF_IMAGE_BIAS),
-        [CLF_STAGED_SNAKE] = if_used(plan, operands, CLF_OUTPUT_SNAKE)};
+        operands->tensor[CLF_Y], operands->tensor[CLF_Y],
+        [CLF_STAGED_SHIFT] = clf_used_operand(&plan->problem, operands, CLF_IMAGE_BIAS),
+        [CLF_STAGED_SNAKE] = clf_used_operand(&plan->problem, operands, CLF_OUTPUT_SNAKE)};
     return plan->device->stager->stage(plan->device, &self->kernels, &pass, buffers,
                                        operands->stream);
 }
